@@ -1,0 +1,1 @@
+"""Learn from sensor recordings; export dependency-free C."""

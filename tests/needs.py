@@ -1,0 +1,32 @@
+"""What a test may need beyond the package. It skips where that is absent, except in CI."""
+
+import importlib
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+def unless(present, reason):
+    if present:
+        return
+    if os.environ.get("CI"):
+        pytest.fail(f"CI must not skip: {reason}")
+    pytest.skip(reason)
+
+
+def programs(*names):
+    for name in names:
+        unless(shutil.which(name), f"{name} is not installed")
+
+
+def package(name):
+    unless(importlib.util.find_spec(name), f"{name} is not installed")
+    return importlib.import_module(name)
+
+
+def data(relative=""):
+    folder = os.environ.get("ECHOMOTE_DATA")
+    unless(folder and (Path(folder) / relative).exists(), f"ECHOMOTE_DATA does not hold {relative or 'data'}")
+    return Path(folder) / relative
