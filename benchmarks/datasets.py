@@ -1,0 +1,78 @@
+"""The public data sets that the benchmarks share. Where one is absent, aeon's loader downloads it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.model_selection import train_test_split
+
+from benchmarks.common import CACHE
+from echomote.data import Dataset, read
+from echomote.data.pieces import default_channels
+
+CLASSIFICATION = (
+    "BasicMotions",
+    "CricketX",
+    "ECG200",
+    "ERing",
+    "Epilepsy",
+    "GunPoint",
+    "JapaneseVowels",
+    "Libras",
+    "NATOPS",
+    "PickupGestureWiimoteZ",
+    "RacketSports",
+    "SonyAIBORobotSurface2",
+    "UWaveGestureLibrary",
+)
+
+
+def _download(name: str, split: str | None) -> Dataset:
+    from aeon.datasets import load_classification
+
+    X, y = load_classification(
+        name, split=split, extract_path=str(CACHE / "aeon"), load_equal_length=False, load_no_missing=False
+    )
+    recordings = [np.ascontiguousarray(x.T, dtype=float) for x in X]
+    return Dataset(X=recordings, y=np.asarray(y, dtype=str), channels=default_channels(len(X[0])))
+
+
+def classification(folder: Path, name: str) -> tuple[Dataset, Dataset]:
+    """The official (train, test) parts of one of the 13 sets."""
+    path = Path(folder) / "classification" / name
+    if not path.is_dir():
+        return _download(name, "train"), _download(name, "test")
+    split = read(path).official_split()
+    if split is None:
+        raise SystemExit(f"{path} needs both {name}_TRAIN and {name}_TEST.")
+    return split
+
+
+def letters(folder: Path, padded: bool = False) -> Dataset:
+    """Character Trajectories. UCI's rows of zeros give the label away, so they come only on request."""
+    path = Path(folder) / "character_trajectories"
+    file = path / "CharacterTrajectories.ts"
+    data = read(file) if file.exists() else _download("CharacterTrajectories", None)
+    if not file.exists():
+        data = replace(data, X=[_without_padding(x) for x in data.X])
+    if not padded:
+        return data
+    if not (path / "padding.csv").exists():
+        raise SystemExit(f"The padded letters need {path / 'padding.csv'}.")
+    padding = np.loadtxt(path / "padding.csv", delimiter=",", skiprows=1, dtype=int)
+    return replace(data, X=[np.pad(x, (rows, (0, 0))) for x, rows in zip(data.X, padding, strict=True)])
+
+
+def _without_padding(recording: np.ndarray) -> np.ndarray:
+    written = np.flatnonzero(np.nan_to_num(recording).any(axis=1))
+    return recording[written[0] : written[-1] + 1]
+
+
+def letter_split(y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Stratified (train, validation, test) positions: 55%, 25% and 20%."""
+    y = np.asarray(y)
+    rest, test = train_test_split(np.arange(len(y)), test_size=0.2, stratify=y, random_state=seed)
+    train, validation = train_test_split(
+        rest, train_size=round(0.55 * len(y)), stratify=y[rest], random_state=seed
+    )
+    return train, validation, test

@@ -1,0 +1,113 @@
+"""NumPy archives: X and y, or X_train, y_train, X_test and y_test. Never pickle."""
+
+import io
+import math
+import zipfile
+import zlib
+
+import numpy as np
+
+from echomote.data.limits import MAX_FILE_BYTES, refuse_beyond
+from echomote.data.pieces import Piece
+from echomote.errors import InputError
+
+_OTHER_NAMES = {"data": "x", "labels": "y", "label": "y", "arr_0": "x", "arr_1": "y"}
+
+
+def _arrays(content: bytes, file: str) -> dict[str, np.ndarray]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        refuse_beyond(MAX_FILE_BYTES, size, "bytes unpacked", file, "Split it into smaller files.")
+        with np.load(io.BytesIO(content), allow_pickle=False) as stored:
+            return {_OTHER_NAMES.get(name.lower(), name.lower()): np.asarray(stored[name]) for name in stored}
+    except InputError:
+        raise
+    except (ValueError, OSError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"{file} is not a whole .npz of plain arrays ({error}). Pickled objects are never loaded: "
+            "for recordings of several lengths, save X as (all steps, channels), with `lengths`."
+        ) from error
+
+
+def read_npz(content: bytes, file: str, task: str) -> list[Piece]:
+    arrays = _arrays(content, file)
+    endings = [ending for ending in ("", "_train", "_test") if f"x{ending}" in arrays]
+    if not endings:
+        raise InputError(f"{file} holds {', '.join(arrays) or 'nothing'}, but no X. Save it with X= and y=.")
+    rate = arrays.get("sample_rate")
+    if rate is not None and (
+        rate.size != 1 or rate.dtype.kind not in "iuf" or not 0 < rate.item() < math.inf
+    ):
+        raise InputError(f"{file}: sample_rate must be one positive number.")
+    pieces = []
+    for ending in endings:
+        x, y, lengths, groups = (arrays.get(name + ending) for name in ("x", "y", "lengths", "groups"))
+        recordings = _recordings(np.asarray(x), lengths, task, file)
+        part = [
+            Piece(values, f"{file}, X{ending}[{index}]", part=ending[1:] or None)
+            for index, values in enumerate(recordings)
+        ]
+        if y is not None and task != "forecast":
+            _attach(part, y, task, file)
+        if groups is not None and task != "rows":
+            for piece, group in zip(part, _one_each(groups, "groups", len(part), file), strict=True):
+                piece.group = str(group)
+        pieces += part
+    for piece in pieces:
+        piece.rate = None if rate is None else float(rate.item())
+        if "channels" in arrays:
+            names = _one_each(arrays["channels"], "channels", piece.values.shape[1], file)
+            piece.channels = tuple(map(str, names))
+    return pieces
+
+
+def _recordings(x: np.ndarray, lengths: np.ndarray | None, task: str, file: str) -> list[np.ndarray]:
+    if x.dtype.kind not in "biuf" or not 1 <= x.ndim <= 3 or not x.size:
+        raise InputError(f"{file}: X is {x.dtype} {x.shape}. Save numbers as (recordings, time, channels).")
+    x = x.astype(np.float64, copy=False)
+    if lengths is not None:
+        fits = lengths.ndim == 1 and lengths.dtype.kind in "iu" and len(lengths) and lengths.min() > 0
+        if fits and x.ndim == 3 and len(lengths) == len(x) and lengths.max() <= x.shape[1]:
+            return [values[:length] for values, length in zip(x, lengths, strict=True)]
+        if fits and x.ndim < 3 and lengths.sum() == len(x):
+            return np.split(x.reshape(len(x), -1), np.cumsum(lengths)[:-1])
+        raise InputError(f"{file}: `lengths` must be positive integers that add up to the steps of X.")
+    if x.ndim == 3:
+        return list(x)
+    if x.ndim == 1 or task in ("rows", "regress", "forecast"):
+        return [x.reshape(len(x), -1)]
+    return list(x[:, :, None])
+
+
+def _one_each(values: np.ndarray, name: str, count: int, file: str) -> list:
+    if values.size != count:
+        raise InputError(f"{file}: {name} has the shape {values.shape}, but {count} entries are needed.")
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise InputError(f"{file}: {name} holds NaN or infinity. Correct it, or remove that recording.")
+    return (values.astype(str) if values.dtype.kind == "S" else values).ravel().tolist()
+
+
+def _attach(pieces: list[Piece], y: np.ndarray, task: str, file: str) -> None:
+    lengths = [len(piece.values) for piece in pieces]
+    if task == "regress" and y.size != len(pieces):
+        steps = y.reshape(sum(lengths), -1) if y.size % sum(lengths) == 0 else y
+        if y.dtype.kind not in "biuf" or len(steps) != sum(lengths):
+            raise InputError(f"{file}: y has the shape {y.shape}, but X has {sum(lengths)} steps.")
+        for piece, targets in zip(
+            pieces, np.split(steps.astype(float), np.cumsum(lengths)[:-1]), strict=True
+        ):
+            piece.targets = targets
+            piece.target_names = tuple(f"y{number + 1}" for number in range(steps.shape[1]))
+        return
+    labels = _one_each(y, "y", sum(lengths) if task == "rows" else len(pieces), file)
+    if y.dtype.kind in "bf" and task != "regress" and all(label == int(label) for label in labels):
+        labels = [int(label) for label in labels]
+    if task == "rows":
+        for piece, rows in zip(
+            pieces, np.split(np.array(labels, object), np.cumsum(lengths)[:-1]), strict=True
+        ):
+            piece.step_labels = rows
+        return
+    for piece, label in zip(pieces, labels, strict=True):
+        piece.label = label
