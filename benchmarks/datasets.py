@@ -72,7 +72,5 @@ def letter_split(y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, np.n
     """Stratified (train, validation, test) positions: 55%, 25% and 20%."""
     y = np.asarray(y)
     rest, test = train_test_split(np.arange(len(y)), test_size=0.2, stratify=y, random_state=seed)
-    train, validation = train_test_split(
-        rest, train_size=round(0.55 * len(y)), stratify=y[rest], random_state=seed
-    )
+    train, validation = train_test_split(rest, test_size=0.25 / 0.8, stratify=y[rest], random_state=seed)
     return train, validation, test
