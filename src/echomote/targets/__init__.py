@@ -1,0 +1,1 @@
+"""Chips: their tool chains, their simulators, and what firmware costs on them."""

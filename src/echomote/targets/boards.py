@@ -1,0 +1,128 @@
+"""Builds whole AVR applications, and talks to them over a simulated serial port."""
+
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+from echomote.errors import InputError, ToolError
+from echomote.targets import simavr
+from echomote.targets.chips import Target, get_target, require
+from echomote.targets.firmware import measure_sizes
+from echomote.targets.processes import run_tool
+
+_ARDUINO_OPTIONS = (
+    *("-hardware", "/usr/share/arduino/hardware", "-hardware", "/usr/share/arduino-builder"),
+    *("-tools", "/usr/bin", "-fqbn", "arduino:avr:uno"),
+    # Debian's avr-gcc lacks a macro that the Arduino core's WString.cpp uses.
+    "-prefs=compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__",
+)
+
+
+def build_sketch(sketch: Path, build_folder: Path, *, libraries: Sequence[Path] = ()) -> Path:
+    """Builds a `.ino` file for the Uno and returns its ELF. Each of `libraries` is one library's folder."""
+    require(["arduino-builder", "avr-gcc"], "building a sketch")
+    build_folder = build_folder.absolute()
+    build_folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="echomote-") as shelf:
+        for library in libraries:
+            Path(shelf, library.name).symlink_to(library.absolute())
+        places: list[str | Path] = ["-libraries", shelf, "-build-path", build_folder, sketch.absolute()]
+        run_tool(["arduino-builder", "-compile", *_ARDUINO_OPTIONS, *places], build_folder)
+    return build_folder / f"{sketch.name}.elf"
+
+
+class SerialBoard:
+    """An AVR in simavr, to be used in a `with` block. Its time passes only while it is read or `run`.
+
+    `eeprom` names a file that is loaded at power-on, if it exists, and written at power-off.
+    All `seconds` are simulated. A crash or a stack overflow raises ToolError.
+    """
+
+    def __init__(self, elf: Path, target: Target | str = "uno", *, eeprom: Path | None = None) -> None:
+        self.target = get_target(target)
+        if self.target.family != "avr":
+            raise InputError(
+                f"only AVR chips have a simulated serial port, and {self.target.name} is not one."
+            )
+        self.target.require_tools()
+        self.sizes = measure_sizes(self.target, [elf.absolute()])
+        self.cycles = 0
+        self.stack_bytes = 0
+        self._received = b""
+        command = simavr.command("serial", self.target, elf, self.sizes.static_ram_bytes)
+        self._process = subprocess.Popen(
+            [*command, *([eeprom] if eeprom else [])],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._process.communicate(timeout=10)
+        finally:
+            self._process.kill()
+
+    @property
+    def ram_bytes(self) -> int:
+        """Static data and the deepest stack so far."""
+        return self.sizes.static_ram_bytes + self.stack_bytes
+
+    def write(self, data: bytes | str) -> None:
+        """Queues bytes, which arrive at the firmware's baud rate once its receiver is on."""
+        data = data.encode() if isinstance(data, str) else data
+        self._command(f"send {len(data)} {data.hex(' ')}")
+
+    def read(self, count: int, *, seconds: float = 10.0) -> bytes:
+        if len(self._received) < count:
+            self._advance(seconds, count=count - len(self._received))
+        if len(self._received) < count:
+            raise self._silence(f"{count} bytes", seconds)
+        data, self._received = self._received[:count], self._received[count:]
+        return data
+
+    def read_line(self, *, seconds: float = 10.0) -> str:
+        """The next line, without its ending."""
+        if b"\n" not in self._received:
+            self._advance(seconds, until=ord("\n"))
+        if b"\n" not in self._received:
+            raise self._silence("a line", seconds)
+        line, self._received = self._received.split(b"\n", 1)
+        return line.decode(errors="replace").removesuffix("\r")
+
+    def ask(self, line: str, *, seconds: float = 10.0) -> str:
+        """Sends one line and returns the line that answers it."""
+        self.write(line + "\n")
+        return self.read_line(seconds=seconds)
+
+    def run(self, seconds: float) -> bytes:
+        """Lets time pass, and returns all output not yet read."""
+        self._advance(seconds)
+        return self.read(len(self._received))
+
+    def set_pin(self, pin: str, high: bool) -> None:
+        """Drives an input such as "PD2", which is the Uno's pin 2, overriding its pull-up."""
+        self._command(f"pin {pin[-2]} {int(pin[-1])} {int(high)}")
+
+    def _advance(self, seconds: float, *, count: int = -1, until: int = -1) -> None:
+        self._command(f"run {round(seconds * self.target.clock_hz)} {count} {until}")
+
+    def _command(self, line: str) -> None:
+        assert self._process.stdin and self._process.stdout
+        print(line, file=self._process.stdin, flush=True)
+        reply = self._process.stdout.readline()
+        if not reply:
+            raise ToolError(f"simavr stopped at the command {line[:40]!r}.")
+        data, cycles, stack_bytes, fault = reply.rstrip("\n").split(",")
+        self._received += bytes.fromhex(data)
+        self.cycles, self.stack_bytes = int(cycles), int(stack_bytes)
+        if fault:
+            raise ToolError(f"the firmware stopped with a {fault} after {self.cycles:,} cycles.")
+
+    def _silence(self, wanted: str, seconds: float) -> ToolError:
+        return ToolError(f"the firmware did not send {wanted} in {seconds:g} s, only {self._received!r}.")
