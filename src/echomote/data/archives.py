@@ -1,4 +1,4 @@
-"""The formats of the time-series archives: .ts, .arff and UCR's .tsv, one recording a line."""
+"""The formats of the time-series archives: .ts and .arff, one recording a line."""
 
 import csv
 import re
@@ -35,14 +35,17 @@ def _numbers(cells: list[str], place: str) -> np.ndarray:
 
 
 def _recording(channels: list[np.ndarray], place: str) -> np.ndarray:
-    """Stacks channels, and drops the steps of NaN with which the archives pad short recordings."""
     lengths = [len(channel) for channel in channels]
     if len(set(lengths)) > 1:
         raise InputError(
             f"{place}: the channels differ in length ({', '.join(map(str, lengths))} steps). "
             "A recording needs a value of every channel at each step: resample them to one rate."
         )
-    values = np.stack(channels, axis=1)
+    return without_padding(np.stack(channels, axis=1), place)
+
+
+def without_padding(values: np.ndarray, place: str) -> np.ndarray:
+    """Drops the steps of NaN with which the archives pad short recordings."""
     present = np.flatnonzero(~np.isnan(values).all(axis=1))
     if not len(present):
         raise InputError(f"{place}: the recording is empty. Delete the line.")
@@ -152,22 +155,4 @@ def read_arff(text: str, file: str) -> list[Piece]:
         elif header.label and ending.strip() != "?":
             label = _declared(ending, header.classes, place)
         pieces.append(Piece(_recording([_numbers(c, place) for c in channels], place), place, label=label))
-    return pieces
-
-
-def read_ucr(text: str, file: str) -> list[Piece]:
-    """A label, then the steps of one channel."""
-    pieces, width = [], 0
-    for number, line in _numbered_lines(text, "#"):
-        place = f"{file}, line {number}"
-        separator = next((mark for mark in "\t;," if mark in line), None)
-        line = line.replace(",", ".") if separator != "," else line
-        label, *cells = [cell.strip('"') for cell in line.split(separator)]
-        width = width or len(cells)
-        if len(cells) != width or not cells:
-            raise InputError(
-                f"{place}: {len(cells)} values, but the first line has {width}. "
-                "Delete the line if it is cut off, or pad short recordings with NaN."
-            )
-        pieces.append(Piece(_recording([_numbers(cells, place)], place), place, label=clean_label(label)))
     return pieces

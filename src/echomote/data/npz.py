@@ -4,6 +4,7 @@ import io
 import math
 import zipfile
 import zlib
+from tokenize import TokenError
 
 import numpy as np
 
@@ -23,11 +24,33 @@ def _arrays(content: bytes, file: str) -> dict[str, np.ndarray]:
             return {_OTHER_NAMES.get(name.lower(), name.lower()): np.asarray(stored[name]) for name in stored}
     except InputError:
         raise
-    except (ValueError, OSError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        ValueError,
+        OSError,
+        EOFError,
+        MemoryError,
+        zipfile.BadZipFile,
+        zlib.error,
+        RuntimeError,
+        TokenError,
+    ) as error:
         raise InputError(
             f"{file} is not a whole .npz of plain arrays ({error}). Pickled objects are never loaded: "
             "for recordings of several lengths, save X as (all steps, channels), with `lengths`."
         ) from error
+
+
+def read_npy(content: bytes, file: str) -> list[Piece]:
+    """One (time, channels) recording, or a 3-D array of them."""
+    try:
+        x = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    except (ValueError, EOFError, MemoryError, SyntaxError, TokenError) as error:
+        raise InputError(f"{file} is not a whole .npy of numbers ({error}). Save it again.") from error
+    recordings = _recordings(x, None, "forecast", file)
+    return [
+        Piece(values, f"{file}[{at}]" if x.ndim == 3 else file, file=file)
+        for at, values in enumerate(recordings)
+    ]
 
 
 def read_npz(content: bytes, file: str, task: str) -> list[Piece]:

@@ -11,7 +11,7 @@ from echomote.errors import InputError
 CHOICES = {
     "task": ("classify", "anomaly", "rows", "regress", "forecast"),
     "layout": ("table", "log", "ucr"),
-    "labels_from": ("column", "folder", "name", "none"),
+    "labels_from": ("column", "folder", "name", "stem", "none"),
     "time_unit": ("s", "ms", "us", "ns"),
     "decimal": (".", ","),
     "fill": ("linear", "previous"),

@@ -1,37 +1,57 @@
-"""What each format's reader hands over, before the files of a source become one Dataset."""
+"""What each format's reader is given, and what it hands over."""
 
 import re
-from dataclasses import dataclass, field
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from echomote.data.dataset import Guess
+from echomote.data.options import ReadOptions
+from echomote.errors import InputError
 
 _LISTED_PLACES = 3
 
 
+class NoRecordings(InputError):
+    """A file holds no data: an error on its own, a stray in a folder."""
+
+
 @dataclass(slots=True)
 class Piece:
-    """One recording. Missing values are NaN."""
+    """One recording, or the rows of a plain table. Missing values are NaN."""
 
     values: np.ndarray
     name: str
     channels: tuple[str, ...] | None = None  # None where the file names none
-    label: str | int | float | None = None
-    step_labels: np.ndarray | None = None  # a label a step: str objects, None where there is none
+    label: str | int | float | None = None  # "" where others of its file have one
     targets: np.ndarray | None = None
     target_names: tuple[str, ...] = ()
     group: str | None = None
     part: str | None = None
     times: np.ndarray | None = None  # seconds
     rate: float | None = None
+    offset: int = 0  # its first step within the log that it was cut from
     file: str = ""
     lines: np.ndarray | None = None  # of each step in a text file
+    is_table: bool = False
+    step_labels: np.ndarray | None = None
+    step_groups: np.ndarray | None = None
 
     def place(self, step: int) -> str:
         if self.lines is not None:
             return f"{self.file}, line {self.lines[step]}"
         return f"{self.name}, step {step + 1}"
+
+    def cut(self, start: int, end: int) -> "Piece":
+        """Some steps, as views."""
+        targets, times, lines = (
+            a if a is None else a[start:end] for a in (self.targets, self.times, self.lines)
+        )
+        return replace(
+            self, values=self.values[start:end], targets=targets, times=times, lines=lines, offset=start
+        )
 
 
 @dataclass
@@ -42,7 +62,9 @@ class Notes:
     omissions: dict[str, list[str]] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
     layouts: dict[str, None] = field(default_factory=dict)
-    columns: dict[str, str] = field(default_factory=dict)  # option -> the column found for it
+    columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # option -> the columns found for it
+    filled: Counter[str] = field(default_factory=Counter)
+    bad_rows: int = 0
 
     def guess(self, what: str, value: str, option: str) -> None:
         self.guesses[Guess(what, value, option)] = None
@@ -57,7 +79,33 @@ class Notes:
         self.layouts[description] = None
 
     def left_out(self) -> tuple[str, ...]:
-        return tuple(f"{what}: {listed(places)}" for what, places in self.omissions.items())
+        return tuple(f"{what}: {_places(places)}" for what, places in self.omissions.items())
+
+
+@dataclass
+class Job:
+    """One call of `read`."""
+
+    options: ReadOptions
+    notes: Notes = field(default_factory=Notes)
+    remembered: frozenset[str] = frozenset()  # the options that come from a model, not from the user
+    model_rate: float | None = None
+    channels_from: str = "the model"
+    task_given: bool = False
+    alone: bool = True  # the source is a single file
+    source_name: str = ""
+
+    def bad_row(self, place: str, problem: str, cure: str) -> None:
+        if not self.options.skip_bad_rows:
+            raise InputError(f"{place}: {problem}. {cure}, or pass --skip-bad-rows.")
+        self.notes.leave_out("bad rows", place)
+        self.notes.bad_rows += 1
+
+
+def _places(places: list[str]) -> str:
+    """Names a file once: "a.csv, line 1; line 4"."""
+    file = places[0].partition(", ")[0]
+    return listed([places[0], *(place.removeprefix(f"{file}, ") for place in places[1:])])
 
 
 def listed(items: list[str], most: int = _LISTED_PLACES) -> str:
@@ -67,7 +115,7 @@ def listed(items: list[str], most: int = _LISTED_PLACES) -> str:
 
 def clean_label(text: str) -> str:
     """Strips a label, and spells a whole number one way, so that 1 and 1.0 are one class in every file."""
-    text = text.strip()
+    text = unicodedata.normalize("NFC", text).strip("\0").strip()
     if (
         re.fullmatch(r"[+-]?(0|[1-9]\d*)(\.0*|\.\d+[eE][+-]?\d{1,2})|\+\d+", text)
         and float(text).is_integer()

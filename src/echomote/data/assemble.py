@@ -1,0 +1,255 @@
+"""Makes one Dataset from the recordings of every file: the same channels, one rate, windows, labels."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from dataclasses import replace
+from statistics import median_low
+from typing import Any
+
+import numpy as np
+
+from echomote.data.channels import align
+from echomote.data.dataset import Dataset
+from echomote.data.limits import MAX_CHANNELS, MAX_WINDOWS, refuse_beyond
+from echomote.data.options import in_samples
+from echomote.data.pieces import Job, Piece, default_channels
+from echomote.data.repairs import RATE_TOLERANCE, fill_missing, resample
+from echomote.errors import InputError
+
+
+def assemble(pieces: list[Piece], job: Job) -> Dataset:
+    task = job.options.task
+    if task == "classify" and all(piece.is_table for piece in pieces):
+        job.notes.guess("task", "rows: each is one example", "--window, --layout ucr")
+        task = "rows"
+    elif task == "classify" and isinstance(pieces[0].label, float) and not job.task_given:
+        task = "regress"
+    job = replace(job, options=replace(job.options, task=task))
+    if task in ("classify", "anomaly"):
+        pieces = _labelled_only(pieces, job)
+    channels = common_channels(pieces, job)
+    for piece in pieces:
+        fill_missing(piece, job)
+    if task == "rows":
+        return finish(_rows(pieces, job), channels, None, job)
+    rate = common_rate(pieces, job)
+    fields: dict[str, Any] = {
+        "X": [piece.values for piece in pieces],
+        "y": _targets(pieces, job)
+        if task == "regress"
+        else None
+        if task == "forecast"
+        else _labels(pieces, job),
+        "names": [piece.name for piece in pieces],
+        "groups": column([piece.group for piece in pieces]),
+        "parts": column([piece.part for piece in pieces], "train"),
+        "targets": pieces[0].target_names
+        or ("target",) * (task == "regress" and pieces[0].label is not None),
+    }
+    if task == "forecast":
+        fields["targets"] = job.notes.columns.get("label_column", ())
+    dataset = Dataset(**fields)
+    return finish(
+        _windows(dataset, pieces, rate, job) if job.options.window else dataset, channels, rate, job
+    )
+
+
+def column(values: list[Any], absent: str = "") -> np.ndarray | None:
+    if all(value is None for value in values):
+        return None
+    return np.array([absent if value is None else value for value in values])
+
+
+def common_channels(pieces: list[Piece], job: Job) -> tuple[str, ...]:
+    first = next((piece for piece in pieces if piece.channels), pieces[0])
+    count = first.values.shape[1]
+    refuse_beyond(MAX_CHANNELS, count, "channels", first.name, "Are the time and channel axes swapped?")
+    wanted, origin = first.channels or default_channels(count), first.name
+    if job.options.channels and ("channels" in job.remembered or first.lines is None and not first.file):
+        wanted, origin = (
+            job.options.channels,
+            job.channels_from if "channels" in job.remembered else "--channels",
+        )
+    elif job.options.channels and len(job.options.channels) != count:
+        wanted, origin = job.options.channels, "--channels"
+    for piece in pieces:
+        align(piece, wanted, origin, job)
+        piece.channels = wanted
+    return wanted
+
+
+def common_rate(pieces: list[Piece], job: Job) -> float | None:
+    """The rate of the data, after resampling if that was asked for."""
+    options = job.options
+    for piece in pieces if options.sample_rate else []:
+        piece.rate = options.sample_rate
+    rates = [piece.rate for piece in pieces if piece.rate]
+    if not rates:
+        if options.resample and "resample" not in job.remembered:
+            raise InputError(
+                "The data has no times, so it cannot be resampled. Give its rate with --sample-rate."
+            )
+        return job.model_rate
+    rate = options.sample_rate or float(f"{median_low(rates):.4g}")
+    if not options.sample_rate:
+        job.notes.guess("sample rate", f"{rate:g} Hz", "--sample-rate")
+    if options.resample:
+        rate = (job.model_rate or rate) if options.resample is True else options.resample
+        for piece in pieces:
+            resample(piece, rate)
+    elif job.model_rate and abs(rate / job.model_rate - 1) > RATE_TOLERANCE:
+        job.notes.warn(
+            f"The data is sampled at {rate:g} Hz, but the model was trained at {job.model_rate:g} Hz. "
+            "Pass --resample to convert it."
+        )
+    elif odd := [piece for piece in pieces if piece.rate and abs(piece.rate / rate - 1) > 2 * RATE_TOLERANCE]:
+        job.notes.warn(
+            f"{len(odd)} of {len(pieces)} recordings are not sampled at {rate:g} Hz: {odd[0].name} is at "
+            f"{odd[0].rate:.4g} Hz. Pass --resample to convert them."
+        )
+    return rate
+
+
+def _labelled_only(pieces: list[Piece], job: Job) -> list[Piece]:
+    """Where some recordings have a label, the others are left out, unless they are all there is to predict."""
+    unlabelled = [piece for piece in pieces if piece.label in (None, "")]
+    if any(piece.is_table for piece in pieces):
+        table = next(piece for piece in pieces if piece.is_table)
+        raise InputError(
+            f"{table.name} is a plain table of rows, but other files hold recordings. Read them apart."
+        )
+    if not unlabelled or len(unlabelled) == len(pieces):
+        return pieces
+    for piece in unlabelled:
+        job.notes.leave_out("recordings with no label", piece.name)
+    job.notes.warn(
+        f"{sum(len(piece.values) for piece in unlabelled):,} steps have no label and were left out, first at "
+        f"{unlabelled[0].name}. Label them, or pass --labels-from none to keep everything."
+    )
+    return [piece for piece in pieces if piece.label not in (None, "")]
+
+
+def _labels(pieces: list[Piece], job: Job) -> np.ndarray | None:
+    labels = [piece.label for piece in pieces]
+    if labels[0] in (None, "") or job.options.labels_from == "none":
+        return None
+    if any(isinstance(label, float) and not label.is_integer() for label in labels):
+        raise InputError(f"{pieces[0].name} has a number to predict, not a class. Pass --task regress.")
+    return np.array([int(label) if isinstance(label, float) else label for label in labels])
+
+
+def _targets(pieces: list[Piece], job: Job) -> Any:
+    if all(piece.targets is not None for piece in pieces):
+        return [piece.targets for piece in pieces]
+    if all(isinstance(piece.label, float | int) for piece in pieces):
+        numbers = np.array([piece.label for piece in pieces], np.float64)
+        if not np.isfinite(numbers).all():
+            raise InputError(
+                f"{pieces[np.isfinite(numbers).argmin()].name}: the target is missing. Delete the line."
+            )
+        return numbers
+    if job.remembered:
+        return None
+    piece = next(piece for piece in pieces if piece.targets is None)
+    raise InputError(
+        f"{piece.name} has no target to predict. Name it with --label-column; "
+        f"the columns are {', '.join(piece.channels or ())}."
+    )
+
+
+def _rows(pieces: list[Piece], job: Job) -> Dataset:
+    job.notes.layouts.clear()
+    job.notes.layout("a plain table of rows")
+    if not pieces[0].file and pieces[0].step_labels is None and len(pieces) > 1:
+        raise InputError(
+            f"{pieces[0].name} is a recording, not a row of a table. Use a reservoir, or save it as CSV."
+        )
+    counts = [len(piece.values) for piece in pieces]
+
+    def by_row(own: list[Any], shared: list[Any]) -> np.ndarray | None:
+        filled = [
+            np.repeat(b, n) if a is None and b else a for a, b, n in zip(own, shared, counts, strict=True)
+        ]
+        return None if any(values is None for values in filled) else np.concatenate(filled)
+
+    labels = by_row([piece.step_labels for piece in pieces], [piece.label for piece in pieces])
+    return Dataset(
+        X=pieces[0].values if len(pieces) == 1 else np.concatenate([piece.values for piece in pieces]),
+        y=np.array(labels.tolist()) if labels is not None and labels.dtype == object else labels,
+        groups=by_row([piece.step_groups for piece in pieces], [piece.group for piece in pieces]),
+        parts=by_row([None] * len(pieces), [piece.part for piece in pieces]),
+    )
+
+
+def _window_and_hop(rate: float | None, job: Job) -> tuple[int, int]:
+    window = in_samples("window", job.options.window or 0, rate)
+    return window, in_samples("hop", job.options.hop, rate) if job.options.hop else max(1, window // 2)
+
+
+def _windows(dataset: Dataset, pieces: list[Piece], rate: float | None, job: Job) -> Dataset:
+    window, hop = _window_and_hop(rate, job)
+    if job.options.hop is None:
+        job.notes.guess("hop", f"{hop} samples, half a window", "--hop")
+    lengths = np.array([len(piece.values) for piece in pieces])
+    counts = np.maximum((lengths - window) // hop + 1, 0)
+    refuse_beyond(MAX_WINDOWS, counts.sum(), "windows", job.source_name, "Make --hop longer.")
+    if not counts.any():
+        raise InputError(
+            f"A window has {window} samples, but the longest recording has {lengths.max()}. Shorten --window."
+        )
+    for short in np.flatnonzero(counts == 0):
+        job.notes.leave_out("recordings shorter than a window", pieces[short].name)
+    if not counts.all():
+        job.notes.warn(
+            f"{np.sum(counts == 0)} of {len(pieces)} recordings are shorter than a window, and were left out."
+        )
+    if rest := int(((lengths - window) % hop)[counts > 0].sum()):
+        job.notes.leave_out("steps after a recording's last whole window", f"{rest:,}")
+    firsts = [np.arange(count) * hop for count in counts]
+    sources = np.repeat(np.arange(len(pieces)), counts)
+    offsets = np.concatenate([piece.offset + first for piece, first in zip(pieces, firsts, strict=True)])
+    starts = offsets / rate if rate else None
+    if all(piece.times is not None for piece in pieces):
+        starts = np.concatenate([np.asarray(p.times)[first] for p, first in zip(pieces, firsts, strict=True)])
+    views = [
+        p.values[at : at + window] for p, first in zip(pieces, firsts, strict=True) for at in first.tolist()
+    ]
+    return replace(dataset.subset(sources), X=views, sources=sources, offsets=offsets, starts=starts)
+
+
+def finish(dataset: Dataset, channels: tuple[str, ...], rate: float | None, job: Job) -> Dataset:
+    """Adds the account of the reading, and the options with which to read new data alike."""
+    notes, options = job.notes, job.options
+    if notes.filled:
+        counts = ", ".join(f"{name} {count:,}" for name, count in notes.filled.items())
+        notes.warn(f"Missing values were filled ({options.fill}): {counts}.")
+    if notes.bad_rows:
+        notes.warn(f"{notes.bad_rows:,} bad row{'s were' if notes.bad_rows > 1 else ' was'} left out.")
+    _warn_of_near_labels(dataset, job)
+    settled: dict[str, Any] = {"channels": channels, "sample_rate": rate, "lazy": None}
+    for option, names in notes.columns.items():
+        settled[option] = names if option == "label_column" else names[0]
+    if options.window:
+        settled["window"], settled["hop"] = _window_and_hop(rate, job)
+    return replace(
+        dataset,
+        channels=channels,
+        sample_rate=rate,
+        layout=", ".join(notes.layouts) or "one log",
+        guesses=tuple(notes.guesses),
+        left_out=notes.left_out(),
+        warnings=tuple(notes.warnings),
+        options=replace(options, **settled),
+    )
+
+
+def _warn_of_near_labels(dataset: Dataset, job: Job) -> None:
+    alike = defaultdict(list)
+    for label in dataset.classes if job.options.task != "regress" else ():
+        alike[re.sub(r"[\s.]+$", "", unicodedata.normalize("NFKC", label).casefold())].append(label)
+    for key, labels in alike.items():
+        if len(labels) > 1 and len(key) > 1:
+            job.notes.warn(
+                f"The labels {' and '.join(map(repr, labels))} are different classes. If they are one, spell them alike."
+            )

@@ -1,0 +1,187 @@
+"""Reads a text table. Lines that are not data are set aside first, so that Arrow parses the rest at once."""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from echomote.data import cells
+from echomote.data.dialect import COMMENTS, Dialect, check_header, find_dialect, split
+from echomote.data.pieces import Job, NoRecordings
+from echomote.data.roles import holds_names
+from echomote.data.table import Table
+from echomote.errors import InputError
+
+_TOTALS = re.compile(rb'\n[ \t",;]*(?:grand )?(?:totals?|sum|mean|average)"?[ :]*"?[,;\t ].*\s*\Z', re.I)
+_BLOCK_BYTES = 2**22
+
+
+@dataclass
+class _Body:
+    """The data lines of a file, and where the others were."""
+
+    content: Any
+    lines: np.ndarray
+    blank_lines: list[int] = field(default_factory=list)
+    marker_lines: list[int] = field(default_factory=list)
+
+
+def read_delimited(content: bytes, sample: list[str], file: str, job: Job) -> Table:
+    dialect = find_dialect(content, sample, file, job)
+    names = check_header(dialect, file)
+    if dialect.separator == " ":
+        content = _single_spaced(content)
+    elif b' "' in content[:_BLOCK_BYTES]:
+        content = re.sub(
+            re.escape(dialect.separator).encode() + b' +"', dialect.separator.encode() + b'"', content
+        )
+    body = _data_lines(content, dialect, file, job)
+    numeric = tuple(
+        kind == "number" and not holds_names(names[column] if names else "", column, job.options)
+        for column, kind in enumerate(dialect.kinds)
+    )
+    parsed = _parse(body, dialect, numeric)
+    if parsed is None:
+        _mend(body, dialect, file, job)
+        if not len(body.lines):
+            raise NoRecordings(f"{file} holds no whole row of numbers.")
+        parsed = _parse(body, dialect, numeric) or _parse(body, dialect, (False,) * len(numeric))
+    if parsed is None:
+        raise InputError(f"{file}: the quotes do not pair up. Remove the stray ones.")
+    columns = [
+        column.to_numpy() if column.type == pa.float64() else column for column in parsed.itercolumns()
+    ]
+    table = Table(file, job, names, columns, body.lines, decimal=dialect.decimal)
+    table.mark(body.blank_lines, body.marker_lines)
+    return table
+
+
+def _single_spaced(content: bytes) -> bytes:
+    content = content.replace(b"\t", b" ")
+    while b"  " in content:
+        content = content.replace(b"  ", b" ")
+    return content.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")
+
+
+@lru_cache(maxsize=64)
+def _unusual_lines(separator: str, column: int) -> re.Pattern[bytes]:
+    """Finds the lines that have no digit at the start of the column, or that begin like a comment."""
+    mark = re.escape(separator)
+    before = f"(?![#%/])(?:[^{mark}\\n]*{mark}){{{column}}}" if column else ""
+    return re.compile(f'\\n(?!{before}[-+ ".]*[0-9])([^\\n]*)'.encode())
+
+
+def _data_lines(content: bytes, dialect: Dialect, file: str, job: Job) -> _Body:
+    start = 0
+    for _ in range(dialect.first_line):
+        start = content.find(b"\n", start) + 1
+    if footer := _TOTALS.search(content, max(start, content.rfind(b"\n", 0, len(content) - 8))):
+        line = content.count(b"\n", 0, footer.start()) + 2
+        if not re.search(re.escape(footer[0].strip(b'\n \t",;')[:3]), content[start : footer.start()]):
+            job.notes.leave_out("a row of totals", f"{file}, line {line}")
+            content = content[: footer.start()]
+    anchor = next((at for at, kind in enumerate(dialect.kinds) if kind == "number"), 0)
+    body = _Body(None, np.empty(0))
+    view, kept, removed = memoryview(content), [], []
+    number, counted = dialect.first_line + 1, start
+    for found in _unusual_lines(dialect.separator, anchor).finditer(content, start):
+        number += content.count(b"\n", counted, found.start(1))
+        counted = found.start(1)
+        role = _role(found[1].decode(), dialect)
+        if role == "data":
+            continue
+        kept.append(view[start : found.start(1)])
+        start = found.end() + 1
+        removed.append(number)
+        if role == "comment":
+            job.notes.leave_out("title, unit and comment lines", f"{file}, line {number}")
+        else:
+            (body.blank_lines if role == "blank" else body.marker_lines).append(number)
+        if role == "marker":
+            job.notes.leave_out("marker lines", f"{file}, line {number}")
+    kept = [part for part in (*kept, view[start:]) if len(part)]
+    body.content = kept[0] if len(kept) == 1 else b"".join(kept)
+    last = number + content.count(b"\n", counted)
+    if removed == [last]:
+        body.lines = np.arange(dialect.first_line + 1, last, dtype=np.uint32)
+    else:
+        lines = np.arange(dialect.first_line + 1, last + 1, dtype=np.uint32)
+        body.lines = np.delete(lines, np.array(removed, np.intp) - dialect.first_line - 1)
+    return body
+
+
+def _role(line: str, dialect: Dialect) -> str:
+    if not line.strip(' \t",;\0\x1a' + dialect.separator):
+        return "blank"
+    if dialect.header and line.strip("\ufeff ").lower() == dialect.header.strip().lower():
+        return "header"
+    row = [cells.tidy(cell) for cell in split(line, dialect.separator)]
+    is_error = re.match(r"#[A-Z/0]+[!?]?$", row[0]) and len(row) == len(dialect.kinds)
+    if line.lstrip().startswith(COMMENTS) and not is_error:
+        return "comment"
+    if len(row) > 1 and dialect.names and set(row) - {""} == set(dialect.names) - {""}:
+        return (
+            "header" if [cell for cell in row if cell] == [name for name in dialect.names if name] else "data"
+        )
+    values = [cell for cell, kind in zip(row, dialect.kinds, strict=False) if kind in ("number", "stamp")]
+    has_value = any(cell.strip("-") and cells.kind(cell) != "text" for cell in values)
+    if len(row) != len(dialect.kinds) and dialect.kinds[0] == "number" and cells.kind(row[0]) == "text":
+        has_value = 2 * sum(map(cells.is_number, row)) > len(row)
+    whole_with_text = len(row) == len(dialect.kinds) and "text" in dialect.kinds and not any(values)
+    return "data" if has_value or whole_with_text or is_error or row[0][:1].isdigit() else "marker"
+
+
+@lru_cache(maxsize=64)
+def _arrow_options(separator: str, decimal: str, numeric: tuple[bool, ...], block: int) -> dict[str, Any]:
+    types = {str(at): pa.float64() if number else pa.string() for at, number in enumerate(numeric)}
+    return {
+        "read_options": csv.ReadOptions(column_names=list(types), use_threads=False, block_size=block),
+        "parse_options": csv.ParseOptions(delimiter=separator),
+        "convert_options": csv.ConvertOptions(column_types=types, decimal_point=decimal, check_utf8=False),
+    }
+
+
+def _parse(body: _Body, dialect: Dialect, numeric: tuple[bool, ...]) -> pa.Table | None:
+    block = max(_BLOCK_BYTES, 64 * len(numeric))
+    options = _arrow_options(dialect.separator, dialect.decimal or ".", numeric, block)
+    try:
+        parsed = csv.read_csv(pa.BufferReader(body.content), **options)
+    except pa.ArrowInvalid:
+        return None
+    return parsed if parsed.num_rows == len(body.lines) else None
+
+
+def _mend(body: _Body, dialect: Dialect, file: str, job: Job) -> None:
+    """Evens out stray separators at the ends of lines, and rejects the lines that are cut off or too long."""
+    mark, width = dialect.separator.encode(), len(dialect.kinds)
+    needed = max(at for at, kind in enumerate(dialect.kinds) if kind != "missing") + 1
+    kept, numbers = [], []
+    for number, line in zip(body.lines.tolist(), bytes(body.content).split(b"\n"), strict=False):
+        if b'"' in line or line.count(mark) != width - 1:
+            row = split(line.decode(), dialect.separator)
+            unclosed = line.count(b'"') % 2 and re.search(b"(^|" + re.escape(mark) + b')"[^"]*$', line)
+            if unclosed or len(row) < needed or any(map(cells.tidy, row[width:])):
+                problem = "a quote is never closed" if unclosed else _misfit(len(row), needed, dialect)
+                cure = "The line looks cut off. Delete it" if len(row) < needed else "Correct the line"
+                job.bad_row(f"{file}, line {number}", problem, cure)
+                continue
+            line = (
+                line + mark * (width - len(row))
+                if len(row) <= width
+                else line.rsplit(mark, len(row) - width)[0]
+            )
+        kept.append(line)
+        numbers.append(number)
+    body.content, body.lines = b"\n".join(kept), np.array(numbers, np.uint32)
+
+
+def _misfit(count: int, needed: int, dialect: Dialect) -> str:
+    values = f"{count} value{'s' * (count != 1)}"
+    if dialect.names:
+        names = [name for name in dialect.names if name]
+        return f"{values}, but the header has {max(needed, len(names))} ({', '.join(names[:12])})"
+    return f"{values}, but the other lines have {needed}"

@@ -1,0 +1,74 @@
+"""Finds the rows at which one recording of a table ends and the next begins."""
+
+import numpy as np
+
+from echomote.data.clock import Pace, Times
+from echomote.data.table import Table
+from echomote.errors import InputError
+
+_PAUSE_STEPS = 10
+_SHORTEST_PAUSE = 0.5  # seconds
+_JITTER_STEPS = 5
+
+
+def recording_starts(table: Table, times: Times | None, pace: Pace | None, known: set[int]) -> set[int]:
+    """The rows that begin a recording, beyond the `known` ones where a subject or the like changes."""
+    options = table.job.options
+    reasons: dict[str, list[int]] = {}
+    if not options.join:
+        reasons["marker rows or repeated headers"] = table.markers
+        reasons["empty rows"] = _parting_blanks(table, times, pace)
+    if times is not None:
+        explained = known.union(*reasons.values())
+        reasons["restarts of time"] = _restarts(table, times.values, pace, explained)
+    if times is not None and pace is not None:
+        longest = options.gap or max(_PAUSE_STEPS * pace.long_step, _SHORTEST_PAUSE * times.in_seconds)
+        pauses = (times.values[1:] - times.values[:-1] > longest).nonzero()[0] + 1
+        reasons[f"pauses over {longest:.2g}{' s' * times.in_seconds}"] = pauses.tolist()
+    starts: set[int] = set()
+    for reason, rows in ({} if options.join else reasons).items():
+        if new := {row for row in rows if 0 < row < len(table)} - starts - known:
+            table.job.notes.guess(
+                "recordings parted by", reason, "--gap, --join" if "pauses" in reason else "--join"
+            )
+            starts |= new
+    return starts
+
+
+def _parting_blanks(table: Table, times: Times | None, pace: Pace | None) -> list[int]:
+    inside = {row: count for row, count in table.blanks.items() if 0 < row < len(table)}
+    if len(inside) > 1 and len(inside) >= 0.9 * (len(table) - 1):  # double spacing: only a wider space parts
+        usual = sorted(inside.values())[len(inside) // 2]
+        inside = {row: count for row, count in inside.items() if count > usual}
+    if times is None or pace is None:
+        return list(inside)
+    return [
+        row for row in inside if not 0 <= times.values[row] - times.values[row - 1] <= 2.5 * pace.long_step
+    ]
+
+
+def _restarts(table: Table, times: np.ndarray, pace: Pace | None, explained: set[int]) -> list[int]:
+    """Time that goes back a long way, or to where it began, is a restart. A small step back is jitter."""
+    backward = ((times[1:] < times[:-1]).nonzero()[0] + 1).tolist()
+    unexplained = [row for row in backward if row not in explained]
+    if unexplained and (
+        table.job.options.task in ("regress", "forecast") or len(unexplained) > len(times) / 2
+    ):
+        raise InputError(
+            f"{table.place(unexplained[0])}: time runs backwards. Sort the rows by time, or, if a new series "
+            "starts here, put an empty row before it or pass --recording-column."
+        )
+    restarts, began = [], times[0]
+    for row in backward:
+        if (
+            pace is None
+            or times[row] <= began
+            or times[row - 1] - times[row] > _JITTER_STEPS * pace.long_step
+        ):
+            restarts.append(row)
+            began = times[row]
+        elif row not in explained:
+            table.job.notes.warn(
+                f"{table.file}: time steps back a little in places. The rows keep the file's order."
+            )
+    return restarts

@@ -1,0 +1,78 @@
+"""Missing values and differing sample rates: reported always, repaired on request."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from echomote.data.limits import MAX_RESAMPLED_VALUES, refuse_beyond
+from echomote.data.pieces import Job, Piece, default_channels
+from echomote.errors import InputError
+
+RATE_TOLERANCE = 0.05  # clocks and jitter alone give differences below this
+
+
+def fill_missing(piece: Piece, job: Job) -> None:
+    piece.values = _filled(piece, piece.values, piece.channels, job)
+    if piece.targets is not None:
+        piece.targets = _filled(piece, piece.targets, piece.target_names, job)
+
+
+def _filled(piece: Piece, values: np.ndarray, names: tuple[str, ...] | None, job: Job) -> np.ndarray:
+    options = job.options
+    known = np.isfinite(values)
+    if options.missing:
+        known &= ~np.isin(values, options.missing)
+    if known.all():
+        return values
+    names = names or default_channels(values.shape[1])
+    if options.fill is None:
+        step, channel = np.unravel_index(known.argmin(), known.shape)
+        value = values[step, channel]
+        state = "missing" if np.isnan(value) else "infinite" if np.isinf(value) else f"missing ({value:g})"
+        raise InputError(
+            f"{piece.place(int(step))}: {names[channel]} is {state}. Correct it, or pass --fill linear or --fill previous."
+        )
+    values, steps = values.copy(), np.arange(len(values))
+    for column in np.flatnonzero(~known.all(axis=0)):
+        present = np.flatnonzero(known[:, column])
+        if not len(present):
+            raise InputError(
+                f"{piece.name}: {names[column]} has no value to fill from. Leave it out with --channels."
+            )
+        if options.fill == "linear":
+            values[:, column] = np.interp(steps, present, values[present, column])
+        else:
+            values[:, column] = values[
+                present[np.maximum(present.searchsorted(steps, "right") - 1, 0)], column
+            ]
+        job.notes.filled[names[column]] += len(values) - len(present)
+    return values
+
+
+def resample(piece: Piece, rate: float) -> None:
+    """Through a low-pass filter, so that what is too fast for the new rate does not alias."""
+    from scipy.signal import resample_poly
+
+    if piece.rate is None or abs(piece.rate / rate - 1) < 0.005:
+        return
+    ratio = rate / piece.rate
+    refuse_beyond(
+        MAX_RESAMPLED_VALUES,
+        piece.values.size * ratio,
+        "values after resampling",
+        piece.name,
+        "Lower the rate.",
+    )
+    refuse_beyond(
+        10_000, max(ratio, 1 / ratio), "times between the two rates", piece.name, "Check --time-unit."
+    )
+    fraction = Fraction(ratio).limit_denominator(max(200, int(2 / ratio)))
+
+    def converted(values: np.ndarray) -> np.ndarray:
+        mean = values.mean(axis=0)  # the filter's ripple would otherwise scale with an offset such as gravity
+        return resample_poly(values - mean, fraction.numerator, fraction.denominator, padtype="edge") + mean
+
+    piece.values = converted(piece.values)
+    piece.targets = None if piece.targets is None else converted(piece.targets)
+    piece.times = None if piece.times is None else piece.times[0] + np.arange(len(piece.values)) / rate
+    piece.rate, piece.lines, piece.offset = rate, None, round(piece.offset * ratio)

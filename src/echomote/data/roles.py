@@ -1,0 +1,306 @@
+"""Decides what each column of a table is: time, label, subject, recording, counter, text or a channel."""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+from echomote.data.channels import find_column, find_name
+from echomote.data.options import NONE, ReadOptions, flag
+from echomote.data.table import Table
+from echomote.errors import InputError
+
+_ID = r"(?: ?(?:id|name|no|nr|num|number|index|idx))?"
+LABEL = re.compile(
+    rf"(?:labels?|class(?: label)?|(?:activity|gesture)(?: label| type)?|target|category|action|exercise){_ID}"
+)
+SUBJECT = re.compile(rf"(?:subject|subj|user|participant|person|volunteer|patient){_ID}")
+_RECORDING = re.compile(
+    rf"(?:recording|record|rec|trial|session|run|segment|series|sequence|take|file|episode|rep|repetition){_ID}"
+    r"|(?:sample|window|example|instance|seq) ?id|id"
+)
+_TIME = re.compile(
+    r"(?:time ?stamp|time|date ?time|date|millis|micros)(?: (?:[mµμun]?s|secs?|seconds|utc|local))?"
+)
+_TIME_WORD = re.compile(r"time|stamp|\bdate|millis|micros|elapsed|epoch|\bticks?\b|\bclock\b")
+_PERHAPS_TIME = re.compile(r"(?:t|ts)(?: [mµμun]?s| sec)?|[mµμun]s|secs?|seconds?|year|day|hour|minute")
+_CALENDAR = re.compile(r"year|month|day|hour|minute|second")
+_COUNTER = re.compile(
+    r"|i|n|k|no|nr|id|idx|index|row|line|step|frame|count|counter|cnt|seq|sequence|unnamed \d+"
+    rf"|(?:sample|packet|frame|row|seq|measurement)s?{_ID}|\w+ (?:counter|count)"
+)
+_IDENTIFIER = re.compile(r"(?:.* )?id|index|idx|unnamed 0")
+_AXIS = re.compile(r".*[xyz\d]|.")
+_FEWEST_ROWS_TO_TELL = 8
+_ROWS_EXAMINED = 2000
+MOST_CLASSES = 1000
+
+
+@dataclass
+class Roles:
+    channels: list[int] = field(default_factory=list)
+    labels: list[int] = field(default_factory=list)
+    time: list[int] = field(default_factory=list)  # one column, or a date and a clock
+    subject: int | None = None
+    recording: int | None = None
+    chosen: bool = False  # the channels were asked for by name
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> str:
+    """A column's name in lower-case words: timeStamp_ms becomes "time stamp ms"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+@lru_cache(maxsize=4096)
+def holds_names(name: str, column: int, options: ReadOptions) -> bool:
+    """Whether a column's numbers should stay as written, so that the subject 007 is not 7."""
+    asked = (options.group_column, *options.label_columns * (options.task not in ("regress", "forecast")))
+    if any(wanted and (find_name(wanted, [name]) == 0 or wanted == str(column + 1)) for wanted in asked):
+        return True
+    return bool(
+        SUBJECT.fullmatch(words(name)) or (LABEL.fullmatch(words(name)) and options.task != "regress")
+    )
+
+
+def _steps(table: Table, column: int) -> np.ndarray:
+    values = table.numbers(column)[:_ROWS_EXAMINED]
+    return values[1:] - values[:-1]
+
+
+def _counts(table: Table, column: int) -> bool:
+    steps = _steps(table, column)
+    return len(steps) > 0 and np.count_nonzero(steps == 1) >= 0.6 * len(steps) and not (steps % 1).any()
+
+
+def _ticks(table: Table, column: int) -> bool:
+    """Whether a column rises in even steps, but for a few pauses and restarts."""
+    steps = _steps(table, column)
+    if len(steps) < 2 or np.count_nonzero(steps > 0) < 0.85 * len(steps):
+        return False
+    median = np.median(steps)
+    return bool(np.count_nonzero(np.abs(steps - median) <= 0.3 * median) >= 0.85 * len(steps))
+
+
+def _rises(table: Table, column: int) -> bool:
+    steps = _steps(table, column)
+    return bool(np.count_nonzero(steps >= 0) >= 0.9 * len(steps) and (steps > 0).any())
+
+
+class _Caster:
+    """Gives each column at most one role: those the user named first, then by name, then by behaviour."""
+
+    def __init__(self, table: Table) -> None:
+        self.table, self.job, self.options = table, table.job, table.job.options
+        self.names = [table.name(column) for column in range(len(table.columns))]
+        self.words = [words(name) for name in table.names or [""] * len(self.names)]
+        self.free = list(range(len(self.names)))
+        self.roles = Roles()
+
+    def cast(self) -> Roles:
+        roles, options = self.roles, self.options
+        self._chosen_channels()
+        roles.labels = self._asked("label_column", options.label_columns)
+        subject, recording, roles.time = (
+            self._asked(option, (getattr(options, option),))
+            for option in ("group_column", "recording_column", "time_column")
+        )
+        for column in [column for column in self.free if self.table.kind(column) == "missing"]:
+            self._drop(column, "empty")
+        if not roles.time and options.time_column != NONE:
+            self._time()
+        roles.subject = subject[0] if subject else self._named("group_column", SUBJECT, "subject")
+        roles.recording = (
+            recording[0] if recording else self._named("recording_column", _RECORDING, "recording")
+        )
+        if not roles.labels:
+            self._label()
+        if options.task == "forecast":
+            self.free = sorted({*self.free, *roles.labels} - set(roles.channels))
+        self._channels()
+        return roles
+
+    def _drop(self, column: int, reason: str) -> None:
+        self.free.remove(column)
+        name = self.names[column]
+        self.job.notes.leave_out(
+            f"{'column ' * (not name.startswith('column '))}{name} ({reason})", self.table.file
+        )
+
+    def _take(self, column: int, what: str, option: str) -> int:
+        self.free.remove(column)
+        self.job.notes.guess(f"{what} column", self.names[column], flag(option))
+        return column
+
+    def _absent(self, name: str, option: str) -> InputError:
+        columns = ", ".join(self.names[:30])
+        return InputError(f"{self.table.file} has no column {name!r} for {flag(option)}. It has: {columns}.")
+
+    def _chosen_channels(self) -> None:
+        wanted, remembered = self.options.channels or (), "channels" in self.job.remembered
+        found = [(find_name if remembered else find_column)(name, self.names) for name in wanted]
+        if None in found and not remembered:
+            raise self._absent(wanted[found.index(None)], "channels")
+        if wanted and None not in found:
+            self.roles.channels, self.roles.chosen = [column for column in found if column is not None], True
+            self.free = [column for column in self.free if column not in found]
+
+    def _asked(self, option: str, wanted: tuple[str | None, ...]) -> list[int]:
+        columns = []
+        for name in wanted:
+            column = None if name is None else find_column(name, self.names)
+            if column is None and name not in (None, NONE) and option not in self.job.remembered:
+                raise self._absent(str(name), option)
+            if column is not None and option in self.job.remembered and self.table.kind(column) == "missing":
+                continue
+            if column is not None:
+                columns.append(column)
+                self.free = [other for other in self.free if other != column]
+        return columns if len(columns) == len(wanted) else []
+
+    def _matching(self, pattern: re.Pattern[str]) -> list[int]:
+        return [column for column in self.free if pattern.fullmatch(self.words[column])]
+
+    def _whole(self, column: int) -> bool:
+        """Whether a column holds names or whole numbers, and so no measurement."""
+        values = self.table.columns[column][:_ROWS_EXAMINED]
+        if isinstance(values, np.ndarray):
+            return not (values % 1 > 0).any()
+        fractions = {
+            text for text in values.to_pylist() if re.fullmatch(r"\s*-?\d*[.,]\d*[1-9]\d*\s*", str(text))
+        }
+        return len(fractions) < 20
+
+    def _named(self, option: str, pattern: re.Pattern[str], what: str) -> int | None:
+        if getattr(self.options, option) == NONE:
+            return None
+        for column in self._matching(pattern):
+            codes = self.table.categories(column)[0]
+            if self._whole(column) and (codes.max() + 1) * 2 <= max(len(codes), 2):
+                return self._take(column, what, option)
+        return None
+
+    def _is_numeric_time(self, column: int) -> bool:
+        name, table = self.words[column], self.table
+        if _TIME.fullmatch(name):
+            return True
+        if _TIME_WORD.search(name):
+            return _rises(table, column)
+        if _PERHAPS_TIME.fullmatch(name):
+            return _ticks(table, column) or (name[:2] in ("t ", "ms", "se") and _rises(table, column))
+        if len(table) < _FEWEST_ROWS_TO_TELL or len(self.free) < 2 or self.options.task == "rows":
+            return False
+        if column and (table.names or table.numbers(column)[0] < 1e6):
+            return False
+        return not _AXIS.fullmatch(name) and _ticks(table, column) and not _counts(table, column)
+
+    def _time(self) -> None:
+        table = self.table
+        stamps = [column for column in self.free if table.kind(column) == "stamp"]
+        numbers = [c for c in self.free if table.kind(c) == "number" and self._is_numeric_time(c)]
+        dates = [column for column in numbers if self.words[column] == "date"]
+        others = [column for column in numbers if column not in dates]
+        fine = [column for column in others if not stamps or _rises(table, column)]
+        if fine:
+            self.roles.time = fine[:1]
+        else:
+            clocks = [column for column in stamps if self._is_clock(column)]
+            days = [column for column in dates + stamps if column not in clocks]
+            self.roles.time = days[:1] + clocks[:1]
+        if self.roles.time:
+            self.job.notes.guess(
+                "time column", " and ".join(self.names[c] for c in self.roles.time), "--time-column"
+            )
+        for column in self.roles.time:
+            self.free.remove(column)
+        calendar = self._matching(_CALENDAR)
+        for column in {*stamps, *numbers, *(calendar if len(calendar) > 1 else [])} - set(self.roles.time):
+            self._drop(column, "time")
+
+    def _is_clock(self, column: int) -> bool:
+        first = str(self.table.columns[column][0]).strip(' "')
+        dotted = "date" not in self.words[column] and re.fullmatch(r"\d\d?\.\d\d\.\d\d([.,]\d+)?", first)
+        return bool(dotted or re.match(r"\d+:\d\d", first))
+
+    def _label(self) -> None:
+        options, table = self.options, self.table
+        if (
+            options.task == "forecast"
+            or options.label_column == NONE
+            or options.labels_from not in (None, "column")
+        ):
+            for column in self._matching(LABEL) * (options.task != "forecast"):
+                self._drop(column, "labels that are not used")
+            return
+        named = sorted(
+            self._matching(LABEL),
+            key=lambda c: (not self.words[c].startswith("label"), table.kind(c) != "text"),
+        )
+        if options.task == "regress":
+            found = [column for column in named if table.kind(column) == "number" and not self.job.remembered]
+        else:
+            found = [column for column in named if self._whole(column)]
+            for column in found[1:]:
+                self._drop(column, "another label")
+            found = found or self._unnamed_label()
+        if found:
+            self.roles.labels = [self._take(found[0], "label", "label_column")]
+
+    def _unnamed_label(self) -> list[int]:
+        """In a lone table, the only text column if it is at one end; in a table of rows, else the last column."""
+        table, rows = self.table, self.options.task == "rows"
+        if (
+            not self.free
+            or not (self.job.alone or rows)
+            or (self.job.remembered and not self.options.label_column)
+        ):
+            return []
+        texts = [column for column in self.free if table.kind(column) == "text"]
+        if len(texts) == 1 and (table.names is None or texts[0] in (self.free[0], self.free[-1])):
+            column = texts[0]
+        elif rows and not self.job.remembered and self._whole(self.free[-1]):
+            column = self.free[-1]
+        else:
+            return []
+        return [column] if 1 < len(table.categories(column)[1]) <= min(MOST_CLASSES, len(table) / 2) else []
+
+    def _is_counter(self, column: int) -> bool:
+        name = self.words[column]
+        if self.table.names and (_IDENTIFIER.fullmatch(name) or (not name and not column)):
+            return self._whole(column)
+        if self.options.time_column == NONE or len(self.free) < 2:
+            return False
+        if self.table.names and _COUNTER.fullmatch(name):
+            return _counts(self.table, column)
+        at_an_end = column in (0, len(self.names) - 1) and len(self.table) >= _FEWEST_ROWS_TO_TELL
+        if not at_an_end or _AXIS.fullmatch(name) or not _counts(self.table, column):
+            return False
+        return bool(np.mean(_steps(self.table, column) == 1) >= 0.9)
+
+    def _channels(self) -> None:
+        table, roles = self.table, self.roles
+        for column in list(self.free):
+            if roles.chosen:
+                self._drop(column, "not among the channels")
+            elif table.kind(column) == "number":
+                if self._is_counter(column):
+                    self._drop(column, "a counter or an id")
+            elif self.options.task == "rows" and table.kind(column) == "text" and not self.job.remembered:
+                raise InputError(
+                    f"{table.file}: the column {self.names[column]} holds text, and only numbers can be learnt from. "
+                    "Code it as numbers, name it with --label-column, or leave it out with --channels."
+                )
+            else:
+                self._drop(column, "text")
+        roles.channels = roles.channels or self.free
+        if not roles.channels:
+            raise InputError(f"{table.file} has no column of measurements. Name them with --channels.")
+        names = [self.names[column] for column in roles.channels]
+        if len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise InputError(f"{table.file} has two channels named {twice!r}. Give each column its own name.")
+
+
+def cast_roles(table: Table) -> Roles:
+    return _Caster(table).cast()
