@@ -1,1 +1,56 @@
-"""Learn from sensor recordings; export dependency-free C."""
+"""Learn from sensor recordings in seconds; export dependency-free C for microcontrollers."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from echomote.errors import BudgetError, EchomoteError, EchomoteWarning, InputError, ToolError
+
+if TYPE_CHECKING:
+    from echomote.api import export, load, save, verify
+    from echomote.data import Dataset, load_japanese_vowels, read
+    from echomote.engine import engine_name
+    from echomote.estimators.classifier import ESNClassifier
+    from echomote.search import ESNSearch
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that the command line starts at once.
+_HOMES = {
+    "Dataset": "data",
+    "ESNClassifier": "estimators.classifier",
+    "ESNSearch": "search",
+    "engine_name": "engine",
+    "export": "api",
+    "load": "api",
+    "load_japanese_vowels": "data",
+    "read": "data",
+    "save": "api",
+    "verify": "api",
+}
+__all__ = [
+    "BudgetError",
+    "Dataset",
+    "ESNClassifier",
+    "ESNSearch",
+    "EchomoteError",
+    "EchomoteWarning",
+    "InputError",
+    "ToolError",
+    "engine_name",
+    "export",
+    "load",
+    "load_japanese_vowels",
+    "read",
+    "save",
+    "verify",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'echomote' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"echomote.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,75 @@
+// What the kernels read. It is plain data: a library template used on both sides could be linked from
+// the AVX-512 build and then run on a processor without it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace echomote {
+
+// A float's bits, or an integer.
+using Word = int32_t;
+
+// Units step four at a time, to keep the processor's pipelines full.
+constexpr int QUAD = 4;
+
+enum Activation { TANH, HARD_TANH, LINEAR };
+enum Pooling { LAST, MEAN, MAX, POSITIVE, CHANGE, SEGMENTS, POOLING_KINDS };
+
+struct Tap {
+    int frame;
+    const Word *centre;  // null where frames are differenced
+    const Word *limit;
+    const Word *gain;
+};
+
+// Weights in the order [quad][term][unit of the quad]. In an 8-bit model each word holds its weight twice,
+// so that a plain 32-bit broadcast fills the 16-bit lanes.
+struct Terms {
+    int count;
+    const int32_t *sources;  // null where term j reads input j
+    const Word *weights;
+};
+
+struct Block {
+    int tap;  // -1: driven by the block before
+    int units, quads;
+    const Word *bias;
+    Terms input, recurrent;
+    Word leak;
+    int shift;
+    Activation activation;
+    unsigned pooling;  // a bit for each Pooling
+    int segments;
+};
+
+struct Network {
+    int bits, channels, washout;
+    const float *count_offset, *count_scale;
+    const Word *tanh;  // the table, or the range and coefficients of the rational form
+    int tap_count, block_count;
+    const Tap *taps;
+    const Block *blocks;
+    size_t features;
+};
+
+struct PoolJob {
+    const float *values;
+    const int64_t *starts, *lengths;
+    const int64_t *rows;  // the recordings to run, longest first
+    size_t row_count;
+    Word *sums;
+    const volatile uint8_t *stop;
+};
+
+// Each returns false if it ran out of memory.
+#define DECLARE_KERNELS(instruction_set)           \
+    namespace instruction_set {                    \
+    bool pool(const Network &, const PoolJob &);   \
+    }
+
+DECLARE_KERNELS(baseline)
+DECLARE_KERNELS(avx2)
+DECLARE_KERNELS(avx512)
+
+}  // namespace echomote

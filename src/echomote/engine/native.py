@@ -1,0 +1,97 @@
+"""The binding to the vector kernels, and the choice of engine."""
+
+import importlib
+import os
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from echomote.engine.recordings import Recordings
+from echomote.engine.reference import working_type
+from echomote.engine.threads import run_parts
+from echomote.errors import InputError
+from echomote.model import POOLINGS, Array, Reservoir, Signal, formats
+
+ACTIVATIONS = ("tanh", "hardtanh", "linear")
+WIDEST_LANES = 32
+BRIEF_WORK = 2_000_000  # unit-steps that take less time than starting a thread is worth
+
+
+@cache
+def extension() -> Any:
+    """The compiled module, or None where the package was installed without a compiler."""
+    try:
+        return importlib.import_module("echomote._native")
+    except ModuleNotFoundError:
+        return None
+
+
+def available_engines() -> list[str]:
+    """Every engine that runs on this machine, fastest first."""
+    return [*(extension().instruction_sets() if extension() else []), "numpy"]
+
+
+def engine_name() -> str:
+    """The fastest engine, or the one that ECHOMOTE_ENGINE names."""
+    engines = available_engines()
+    wanted = os.environ.get("ECHOMOTE_ENGINE") or engines[0]
+    if wanted not in engines:
+        raise InputError(f"ECHOMOTE_ENGINE is {wanted!r}, but this machine has: {', '.join(engines)}.")
+    return wanted
+
+
+def make_plan(signal: Signal, reservoir: Reservoir) -> Any:
+    """The reservoir as the kernels read it. Each number is a 32-bit word: a float's bits, or an integer."""
+    number_format = reservoir.format
+
+    def words(values: object) -> Array:
+        return np.ascontiguousarray(values, working_type(number_format)).view(np.int32).ravel()
+
+    tanh = (formats.TANH_RANGE, *formats.TANH_NUMERATOR, *formats.TANH_DENOMINATOR)
+    counts = [] if signal.counts is None else [signal.counts.offset, signal.counts.scale]
+    plan = extension().Plan(
+        reservoir.bits,
+        reservoir.channels,
+        reservoir.washout,
+        np.array(counts, np.float32).ravel(),
+        words(number_format.tanh_table if number_format.integer else tanh),
+    )
+    for tap in reservoir.taps:
+        gain = number_format.input_gain(tap.scale) if number_format.integer else tap.scale
+        limit = tap.scale if number_format.integer else np.full(len(gain), formats.FLOAT_INPUT_LIMIT)
+        plan.add_tap(tap.frame, words([] if tap.centre is None else tap.centre), words(limit), words(gain))
+    for block in reservoir.blocks:
+        sources, weights = block.recurrent_rows()
+        plan.add_block(
+            -1 if block.tap is None else block.tap,
+            words(block.bias),
+            words(block.input_weights),
+            block.first_input,
+            sources.astype(np.int32).ravel(),
+            words(weights),
+            int(words(block.leak)[0]),
+            block.shift,
+            ACTIVATIONS.index(block.activation),
+            sum(1 << POOLINGS.index(kind) for kind in block.pooling),
+            block.segments,
+        )
+    return plan
+
+
+def pooled_sums(signal: Signal, reservoir: Reservoir, recordings: Recordings, threads: int) -> Array:
+    """As `reference.pooled_sums`. Recordings of like length share a vector, and never affect one another."""
+    plan, engine = make_plan(signal, reservoir), engine_name()
+    sums = np.zeros((len(recordings), reservoir.features), np.int32)
+    lengths = np.minimum(recordings.lengths, reservoir.max_steps)
+    order = np.argsort(-lengths, kind="stable")
+
+    def kernel(rows: Array, stop: Array) -> None:
+        plan.pool(engine, recordings.values, recordings.starts, lengths, rows, sums, stop)
+
+    if int(lengths.sum()) * reservoir.units < BRIEF_WORK:
+        kernel(order, np.zeros(1, np.uint8))
+    else:
+        size = WIDEST_LANES * max(1, len(order) // (WIDEST_LANES * 16 * threads))
+        run_parts(kernel, [order[start : start + size] for start in range(0, len(order), size)], threads)
+    return sums.view(working_type(reservoir.format))

@@ -1,0 +1,117 @@
+"""Recordings, checked and packed into one float32 array, which is all that the engines read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from echomote.errors import InputError
+from echomote.model import Array
+from echomote.model.limits import MAX_CHANNELS, MAX_SAMPLE
+
+BATCH_RECORDINGS = 2048
+BATCH_VALUES = 1 << 24
+
+
+@dataclass(frozen=True)
+class Recordings:
+    values: Array  # (all steps, channels), float32
+    lengths: Array  # (recordings,), int64
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, index: int) -> Array:
+        return self.values[self.starts[index] : self.starts[index] + self.lengths[index]]
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[index] for index in range(len(self)))
+
+    @property
+    def channels(self) -> int:
+        return int(self.values.shape[1])
+
+    @cached_property
+    def starts(self) -> Array:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def subset(self, indices: Iterable[int]) -> "Recordings":
+        chosen = list(indices)
+        return Recordings(np.concatenate([self[index] for index in chosen]), self.lengths[chosen])
+
+
+def as_recording(given: Any, number: int, channels: int | None) -> Array:
+    """One (time, channels) array of numbers. Its values are not yet checked."""
+    try:
+        recording = np.asarray(given)
+        if recording.dtype.kind not in "fiubc":
+            recording = recording.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"recording {number} is not a (time, channels) array of numbers: {error}") from error
+    if recording.dtype.kind == "c":
+        raise InputError(f"recording {number} is complex. Give its real and imaginary parts as channels.")
+    if recording.ndim == 1:
+        recording = recording[:, None]
+    if recording.ndim != 2:
+        raise InputError(f"recording {number} has the shape {recording.shape}; it must be (time, channels).")
+    if recording.size == 0:
+        raise InputError(f"recording {number} is empty. Remove it.")
+    steps, found = recording.shape
+    if found > MAX_CHANNELS or (channels is not None and found != channels):
+        wanted = f"at most {MAX_CHANNELS} are supported" if channels is None else f"{channels} are expected"
+        swapped = steps == channels or (channels is None and steps < found)
+        hint = " Its axes look swapped: a recording is (time, channels), so transpose it." if swapped else ""
+        raise InputError(f"recording {number} has {found} channels, but {wanted}.{hint}")
+    return recording
+
+
+def pack(
+    recordings: Iterable[Any], channels: int | None = None, numbers: Sequence[int] | None = None
+) -> Recordings:
+    """Checks and joins recordings. `numbers` are their places in the user's data, for messages."""
+    parts: list[Array] = []
+    for index, given in enumerate(recordings):
+        parts.append(as_recording(given, index if numbers is None else numbers[index], channels))
+        channels = parts[0].shape[1]
+    if not parts:
+        raise InputError("there are no recordings.")
+    with np.errstate(over="ignore"):
+        values = np.ascontiguousarray(np.concatenate(parts, dtype=np.float32, casting="unsafe"))
+    packed = Recordings(values, np.array([len(part) for part in parts], np.int64))
+    if not (values.min() >= -MAX_SAMPLE and values.max() <= MAX_SAMPLE):
+        row, channel = np.argwhere(~(np.abs(values) <= MAX_SAMPLE))[0]
+        index = int(np.searchsorted(packed.starts, row, side="right")) - 1
+        step = row - packed.starts[index]
+        value = float(parts[index][step, channel])
+        fault = (
+            "NaN"
+            if np.isnan(value)
+            else "infinity"
+            if np.isinf(value)
+            else f"{value:g}, beyond {MAX_SAMPLE:g},"
+        )
+        raise InputError(
+            f"recording {index if numbers is None else numbers[index]} holds {fault} at step {step}, "
+            f"channel {channel} (counted from 0). Fill or remove that value."
+        )
+    return packed
+
+
+def batches(recordings: Iterable[Any], channels: int | None = None) -> Iterator[Recordings]:
+    """Packs recordings a bounded number at a time, so that they need not all be in memory."""
+    if isinstance(recordings, Recordings) and len(recordings) <= BATCH_RECORDINGS:
+        yield recordings
+        return
+    waiting: list[Array] = []
+    values = done = 0
+    for number, given in enumerate(recordings):
+        waiting.append(as_recording(given, number, channels))
+        channels = waiting[0].shape[1]
+        values += waiting[-1].size
+        if len(waiting) == BATCH_RECORDINGS or values >= BATCH_VALUES:
+            yield pack(waiting, channels, range(done, number + 1))
+            waiting, values, done = [], 0, number + 1
+    if waiting or not done:
+        yield pack(waiting, channels, range(done, done + len(waiting)))

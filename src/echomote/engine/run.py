@@ -1,0 +1,26 @@
+"""Runs a model on whichever engine is in use."""
+
+from echomote.engine import native, reference
+from echomote.engine.readout import finish_pooling, linear_scores
+from echomote.engine.recordings import Recordings
+from echomote.model import Array, Linear, Model, Reservoir, Signal
+
+
+def features(signal: Signal, reservoir: Reservoir, recordings: Recordings, threads: int = 1) -> Array:
+    """(recordings, features): float32, or int32 in Q1.14."""
+    if native.engine_name() == "numpy":
+        sums = reference.pooled_sums(signal, reservoir, recordings)
+    else:
+        sums = native.pooled_sums(signal, reservoir, recordings, threads)
+    return finish_pooling(reservoir, sums, recordings.lengths)
+
+
+def scores(model: Model, recordings: Recordings, threads: int = 1) -> Array:
+    """(recordings, outputs): what the exported C computes, float32 or int32."""
+    assert model.reservoir is not None and isinstance(model.readout, Linear)
+    return linear_scores(model.readout, features(model.signal, model.reservoir, recordings, threads))
+
+
+def states(signal: Signal, reservoir: Reservoir, recording: Array) -> Array:
+    """(time, units) of one float32 recording, in the model's own number format."""
+    return reference.states(signal, reservoir, recording)

@@ -1,0 +1,49 @@
+"""Runs native kernels on threads, in a way that Ctrl-C can stop."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from numbers import Integral
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from echomote.errors import InputError
+from echomote.model import Array
+
+Part = TypeVar("Part")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every core that this process may use; -2 all but one."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a number of threads, or -1 for all cores, not {n_jobs!r}.")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cores if n_jobs is None else int(n_jobs) if n_jobs > 0 else max(1, cores + 1 + n_jobs)
+
+
+def run_parts(kernel: Callable[[Part, Array], object], parts: Sequence[Part], threads: int) -> None:
+    """Calls `kernel(part, stop)` for each part. Kernels return early once `stop[0]` is set.
+
+    The calling thread only waits, because Python takes signals there and nowhere else.
+    """
+    stop = np.zeros(1, np.uint8)
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            list(pool.map(lambda part: kernel(part, stop), parts))
+        finally:
+            stop[0] = 1
+
+
+def blas_threads(count: int) -> AbstractContextManager[object]:
+    return _controller().limit(limits=count, user_api="blas")
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, which must be loaded to be found)
+
+    return ThreadpoolController()

@@ -1,0 +1,109 @@
+"""What every echomote estimator shares: a fitted `model_`, and the way to and from a model file."""
+
+from numbers import Integral
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from echomote import engine
+from echomote.errors import InputError
+from echomote.model import Array, Model, Reservoir, Saved
+from echomote.training.weights import sparse_matrix
+
+
+class ModelEstimator(BaseEstimator):  # type: ignore[misc]
+    """After fitting, `model_` gives every answer, and `notes_` holds JSON that is saved beside it."""
+
+    model_: Model
+    notes_: dict[str, Any]
+
+    def _adopt(self, model: Model, notes: dict[str, Any]) -> None:
+        """Sets the fitted attributes, after fitting and after loading alike."""
+        self.model_, self.notes_ = model, notes
+        if model.decision is not None:
+            self.classes_ = np.array(model.decision.labels, dtype=notes.get("label_type"))
+
+    def _saved(self) -> Saved:
+        check_is_fitted(self)
+        parameters = {name: _as_json(value) for name, value in self.get_params(deep=False).items()}
+        return Saved(self.model_, type(self).__name__, parameters, self.notes_)
+
+    @classmethod
+    def _restored(cls, saved: Saved) -> Self:
+        known = cls._get_param_names()
+        estimator = cls(
+            **{name: _from_json(value) for name, value in saved.parameters.items() if name in known}
+        )
+        estimator._adopt(saved.model, saved.notes)
+        return estimator
+
+
+class LayerWeights(NamedTuple):
+    """One layer or ring as dense matrices. Integer weights are divided by their scale."""
+
+    input: Array
+    recurrent: Array
+    bias: Array
+    leak_rate: float
+    frame: int
+
+
+class ReservoirEstimator(ModelEstimator):
+    @property
+    def _reservoir(self) -> Reservoir:
+        check_is_fitted(self)
+        assert self.model_.reservoir is not None
+        return self.model_.reservoir
+
+    def layer_weights(self) -> list[LayerWeights]:
+        """W_in, W and b of each layer or ring. W_in acts on the scaled input, or on the layer before."""
+        reservoir, layers = self._reservoir, []
+        for index, (block, frame) in enumerate(zip(reservoir.blocks, reservoir.block_frames(), strict=True)):
+            if block.activation == "linear":
+                continue
+            width, scale = reservoir.input_width(index), 2.0**-block.shift
+            inputs = np.zeros((block.units, width))
+            np.put_along_axis(inputs, block.input_sources(width), block.input_weights, axis=1)
+            recurrent = sparse_matrix(*block.recurrent_rows()).toarray()
+            leak = block.leak / (1 << reservoir.format.fraction)
+            layers.append(LayerWeights(inputs * scale, recurrent * scale, block.bias * scale, leak, frame))
+        return layers
+
+    def _states_of(self, recording: Array) -> Array:
+        """(time, units) as real numbers, without the columns that only pass the input on."""
+        reservoir = self._reservoir
+        units = sum(block.units for block in reservoir.blocks if block.activation != "linear")
+        states = engine.states(self.model_.signal, reservoir, recording)[:, :units]
+        return states / np.float32(1 << reservoir.format.fraction) if reservoir.format.integer else states
+
+
+def seed_of(random_state: Any) -> int:
+    if isinstance(random_state, Integral):
+        if int(random_state) < 0:
+            raise InputError(f"random_state must not be negative, as {random_state} is.")
+        return int(random_state)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(1 << 31))
+    return int(check_random_state(random_state).randint(1 << 31))
+
+
+def label_notes(classes: Array) -> dict[str, Any]:
+    """Lets labels come back from a model file in the type that they were given in."""
+    return {"label_type": "U" if classes.dtype.kind == "U" else classes.dtype.name}
+
+
+def _as_json(value: Any) -> Any:
+    """JSON has only text keys, so a dict becomes its pairs. A random generator is not kept."""
+    if isinstance(value, dict):
+        return {"pairs": [_as_json(pair) for pair in value.items()]}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_as_json(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, bool | int | float | str) else None
+
+
+def _from_json(value: Any) -> Any:
+    return dict(value["pairs"]) if isinstance(value, dict) else value

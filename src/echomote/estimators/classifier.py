@@ -1,0 +1,293 @@
+"""ESNClassifier: one label a recording."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from echomote import engine
+from echomote.errors import EchomoteWarning, InputError
+from echomote.estimators import inputs
+from echomote.estimators.base import ReservoirEstimator, label_notes, seed_of
+from echomote.estimators.stream import RecordingStream
+from echomote.model import Array, Model
+from echomote.model.formats import POOLED_FRACTION
+from echomote.training.classifier import Examples, fit_classifier
+from echomote.training.discriminant import READOUTS
+from echomote.training.settings import PerLayer, Settings, one_of, positive
+
+
+class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # type: ignore[misc]
+    """An Echo State Network that gives each recording a label.
+
+    `X` is a list of (time, channels) arrays of any lengths, or one (recordings, time, channels) array. A 2-D `X`
+    holds one single-channel recording a row. Settings marked * also take a list, with a value a layer or ring.
+
+    Parameters
+    ----------
+    topology : "bank", "random", "crj" or "deep"
+        Small rings at several rates; one sparse random layer; a cycle with jumps; or a chain of layers.
+    units : int*, optional
+        The total. By default 384 for a bank and 200 otherwise.
+    spectral_radius : float* or None
+        The recurrent weights are scaled to it. None leaves `cycle_weight` and `jump_weight` as given.
+    input_scaling : float*, optional
+        The deviation of a unit's drive from the standardised input; 0.3 by default, and 1 between layers.
+    bias_scaling : float*
+        Biases lie within plus and minus this.
+    leak_rate : float*, optional
+        By default a bank mixes 1, 1/2 and 1/4, and the others use 0.3.
+    activation : "tanh" or "hardtanh"*, optional
+        By default hardtanh for a bank, tanh otherwise.
+    input_fan_in : int*, optional
+        Inputs a unit. By default all the channels, and 8 units of the layer before.
+    density : float*, optional
+        The share of non-zero weights in a random layer; by default 10 a unit, and never below 1 a unit.
+    jump, cycle_weight, jump_weight : int*, float*, float*
+        Of a cycle with jumps.
+    layer_topology : "random", "crj" or "ring"*
+        Of the layers of a deep network.
+    ring_size, rates, differences : int, int, bool
+        Of a bank: the units of a ring, how many frame lengths there are (each twice the last; by default up to
+        an eighth of the median recording), and whether every other ring sees differences.
+    frame : int, optional
+        Samples averaged for one step; in a bank, for its fastest rings.
+    pooling : str or list of str, optional
+        Of "last", "mean", "max", "positive", "change" and "segments".
+    segments : int
+        How many equal parts of a recording "segments" takes the means of.
+    washout : int
+        Samples at the start that pooling skips.
+    include_input : bool
+        The readout also sees the pooled input.
+    standardize : bool
+        False feeds the input in its own units.
+    max_steps : int, optional
+        Samples past this are ignored. A low value makes the sums on a chip narrower.
+    readout : "auto", "ridge" or "lda"
+    alpha : float, optional
+        The regularisation, for standardised features. By default it is chosen by leave-one-out.
+    class_weight : "balanced" or dict, optional
+    precision : "float" or "int"
+    state_bits, readout_bits : 8 or 16
+        Of an integer model. States have 8 bits by default, unless the weights need 16.
+    random_state : int, RandomState or None
+    n_jobs : int, optional
+        Threads; by default all cores. It never changes a result.
+
+    Attributes
+    ----------
+    classes_ : the labels, sorted.
+    model_ : the description that prediction, saving and export all use.
+    alpha_, readout_ : the regularisation and the kind of readout that were chosen.
+
+    Examples
+    --------
+    >>> import echomote as em
+    >>> train, test = em.load_japanese_vowels().official_split()
+    >>> em.ESNClassifier().fit(train.X, train.y).score(test.X, test.y) > 0.97
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        topology: str = "bank",
+        units: PerLayer[int] | None = None,
+        spectral_radius: PerLayer[float] | None = 0.9,
+        input_scaling: PerLayer[float] | None = None,
+        bias_scaling: PerLayer[float] = 0.3,
+        leak_rate: PerLayer[float] | None = None,
+        activation: PerLayer[str] | None = None,
+        input_fan_in: PerLayer[int] | None = None,
+        density: PerLayer[float] | None = None,
+        jump: PerLayer[int] | None = None,
+        cycle_weight: PerLayer[float] = 1.0,
+        jump_weight: PerLayer[float] = 0.5,
+        layer_topology: PerLayer[str] = "random",
+        ring_size: int | None = None,
+        rates: int | None = None,
+        differences: bool = True,
+        frame: int | None = None,
+        pooling: str | Sequence[str] | None = None,
+        segments: int = 3,
+        washout: int = 0,
+        include_input: bool = False,
+        standardize: bool = True,
+        max_steps: int | None = None,
+        readout: str = "auto",
+        alpha: float | None = None,
+        class_weight: str | dict[Any, float] | None = None,
+        precision: str = "float",
+        state_bits: int | None = None,
+        readout_bits: int = 8,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.topology = topology
+        self.units = units
+        self.spectral_radius = spectral_radius
+        self.input_scaling = input_scaling
+        self.bias_scaling = bias_scaling
+        self.leak_rate = leak_rate
+        self.activation = activation
+        self.input_fan_in = input_fan_in
+        self.density = density
+        self.jump = jump
+        self.cycle_weight = cycle_weight
+        self.jump_weight = jump_weight
+        self.layer_topology = layer_topology
+        self.ring_size = ring_size
+        self.rates = rates
+        self.differences = differences
+        self.frame = frame
+        self.pooling = pooling
+        self.segments = segments
+        self.washout = washout
+        self.include_input = include_input
+        self.standardize = standardize
+        self.max_steps = max_steps
+        self.readout = readout
+        self.alpha = alpha
+        self.class_weight = class_weight
+        self.precision = precision
+        self.state_bits = state_bits
+        self.readout_bits = readout_bits
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        channels: Sequence[str] | None = None,
+        sample_rate: float | None = None,
+    ) -> Self:
+        """`groups` marks related recordings, such as one subject's, which validation then keeps together.
+
+        `channels` and `sample_rate` are kept in the model, and show in the exported header.
+        """
+        return self._fit(*self._examples(X, y, groups, channels, sample_rate))
+
+    def _examples(
+        self, X: Any, y: Any, groups: Any, channels: Sequence[str] | None, sample_rate: float | None
+    ) -> tuple[Examples, dict[str, Any]]:
+        """The checked training data, and the notes that say what form it came in."""
+        recordings, is_table = inputs.as_recordings(X)
+        classes, positions = inputs.encode_labels(y, len(recordings))
+        if groups is not None and len(groups) != len(positions):
+            raise InputError(f"there are {len(positions)} recordings but {len(groups)} groups.")
+        weights = inputs.class_weights(self.class_weight, classes[positions])
+        groups = None if groups is None else np.asarray(groups)
+        examples = Examples(
+            recordings, positions, tuple(classes.tolist()), weights, groups, channels, sample_rate
+        )
+        return examples, label_notes(classes) | {"table_width": len(recordings[0]) if is_table else None}
+
+    def _settings(self) -> Settings:
+        one_of(*READOUTS).check("readout", self.readout)
+        one_of(8, 16).check("readout_bits", self.readout_bits)
+        if self.alpha is not None:
+            positive(1e12).check("alpha", self.alpha)
+        return Settings.of(vars(self))
+
+    def _fit(self, examples: Examples, notes: dict[str, Any]) -> Self:
+        model, discriminant = fit_classifier(
+            examples,
+            self._settings(),
+            readout=self.readout,
+            alpha=self.alpha,
+            readout_bits=self.readout_bits,
+            seed=seed_of(self.random_state),
+            threads=engine.thread_count(self.n_jobs),
+        )
+        self._adopt(model, notes | {"alpha": discriminant.alpha, "readout": discriminant.kind})
+        self._warn_if_cut(examples.statistics.longest)
+        return self
+
+    def _adopt(self, model: Model, notes: dict[str, Any]) -> None:
+        super()._adopt(model, notes)
+        self.alpha_, self.readout_ = notes.get("alpha"), notes.get("readout")
+        self.n_features_in_ = notes.get("table_width") or len(model.signal.channels)
+
+    def predict(self, X: Any) -> Array:
+        best = self.scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def scores(self, X: Any) -> Array:
+        """(recordings, classes): the scores of the exported C, int32 or float32."""
+        return self._gather(X, lambda batch, threads: engine.scores(self.model_, batch, threads))
+
+    def predict_proba(self, X: Any) -> Array:
+        """(recordings, classes), calibrated on held-out scores of the training data."""
+        return softmax(self._log_odds(X), axis=1)
+
+    def decision_function(self, X: Any) -> Array:
+        """Log odds: (recordings, classes), or for two classes (recordings,) in favour of the second."""
+        odds = self._log_odds(X)
+        return odds[:, 1] - odds[:, 0] if odds.shape[1] == 2 else odds
+
+    def transform(self, X: Any) -> Array:
+        """(recordings, features): for each layer, each pooling of its units, as float32."""
+        reservoir, signal = self._reservoir, self.model_.signal
+        features = self._gather(X, lambda batch, threads: engine.features(signal, reservoir, batch, threads))
+        return features.astype(np.float32) / (1 << POOLED_FRACTION) if self.model_.integer else features
+
+    def states(self, X: Any) -> list[Array] | Array:
+        """Every step's state: a (time, units) array a recording, stacked where X was one array."""
+        states = [self._states_of(recording) for batch in self._batches(X) for recording in batch]
+        return np.stack(states) if getattr(X, "ndim", 0) > 1 else states
+
+    def stream(self) -> RecordingStream:
+        """A state to push samples into, one at a time: the twin of the exported C."""
+        check_is_fitted(self)
+        return RecordingStream(self.model_, self.classes_)
+
+    def _log_odds(self, X: Any) -> Array:
+        scores = self.scores(X)
+        assert self.model_.decision is not None
+        return scores.astype(np.float64) * self.model_.decision.sharpness
+
+    def _gather(self, X: Any, compute: Callable[[engine.Recordings, int], Array]) -> Array:
+        threads, parts, longest = engine.thread_count(self.n_jobs), [], 0
+        for batch in self._batches(X):
+            parts.append(compute(batch, threads))
+            longest = max(longest, int(batch.lengths.max()))
+        self._warn_if_cut(longest)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _batches(self, X: Any) -> Iterator[engine.Recordings]:
+        channels, width = self._reservoir.channels, self.notes_.get("table_width")
+        recordings, is_table = inputs.as_recordings(X)
+        if is_table:
+            shape = (len(recordings), len(recordings[0]))
+            if width not in (None, shape[1]):
+                raise inputs.lone_recording_error(
+                    shape,
+                    f"X has {shape[1]} features, but {type(self).__name__} is expecting {width} features as input. "
+                    "For recordings of another length, pass a list of arrays.",
+                )
+            if width is None and (channels > 1 or shape[1] == 1):
+                raise inputs.lone_recording_error(
+                    shape, f"the model takes recordings of {channels} channel(s)."
+                )
+        return engine.batches(recordings, channels)
+
+    def _warn_if_cut(self, longest: int) -> None:
+        if longest > (most := self._reservoir.max_steps):
+            message = (
+                f"a recording has {longest:,} steps; this model reads only the first {most:,} (max_steps)."
+            )
+            warnings.warn(message, EchomoteWarning, stacklevel=4)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

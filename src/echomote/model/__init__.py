@@ -1,0 +1,35 @@
+"""The description of a trained model, its validation, and its file."""
+
+from echomote.model.description import Decision, Label, Model, Saved
+from echomote.model.formats import FLOAT, FORMATS, INT8, INT16, Format
+from echomote.model.readout import Linear, Standardiser
+from echomote.model.reservoir import POOLINGS, Activation, Block, Pooling, Reservoir, Ring, Sparse, Tap
+from echomote.model.signal import Counts, Signal
+from echomote.model.stage import Array, Stage, changed
+
+__all__ = [
+    "FLOAT",
+    "FORMATS",
+    "INT8",
+    "INT16",
+    "POOLINGS",
+    "Activation",
+    "Array",
+    "Block",
+    "Counts",
+    "Decision",
+    "Format",
+    "Label",
+    "Linear",
+    "Model",
+    "Pooling",
+    "Reservoir",
+    "Ring",
+    "Saved",
+    "Signal",
+    "Sparse",
+    "Stage",
+    "Standardiser",
+    "Tap",
+    "changed",
+]

@@ -1,0 +1,1 @@
+"""Makes models: topologies, input scaling, quantisation and readout solvers."""

@@ -1,0 +1,169 @@
+"""Fits a classifier: draws the reservoir, runs it, and solves the readout on the model's own features."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from echomote import engine
+from echomote.engine.threads import blas_threads
+from echomote.errors import InputError
+from echomote.model import Array, Decision, Label, Linear, Model, Reservoir, Signal, Standardiser
+from echomote.model.formats import FEATURE_UNIT
+from echomote.training.discriminant import Discriminant, choose_discriminant
+from echomote.training.features import fit_standardiser, in_deviations
+from echomote.training.folds import grouped_folds
+from echomote.training.quantise import quantise_scores
+from echomote.training.reservoir import make_reservoir, make_signal
+from echomote.training.ridge import Moments, RidgePath, require_memory
+from echomote.training.scaling import SignalStatistics
+from echomote.training.settings import Settings
+
+SAMPLE_RECORDINGS = 4096
+SAMPLE_VALUES = 1 << 25
+
+# Given the signal, reservoir and standardiser, the moments of all the recordings.
+Summation = Callable[["Examples", Signal, Reservoir, Standardiser, int], Moments]
+
+
+@dataclass
+class Examples:
+    """Labelled recordings. Scaling and validation use a sample, which is all of them unless they are very many."""
+
+    recordings: Sequence[Any]
+    classes: Array  # positions in `labels`
+    labels: tuple[Label, ...]
+    weights: Array
+    groups: Array | None = None
+    channels: Sequence[str] | None = None
+    sample_rate: float | None = None
+    rows: Array = field(init=False)
+    statistics: SignalStatistics = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.rows = self._sample_rows()
+        numbers = self.rows.tolist()
+        self.statistics = SignalStatistics(
+            engine.pack((self.recordings[row] for row in numbers), None, numbers)
+        )
+
+    def _sample_rows(self) -> Array:
+        count = len(self.classes)
+        order = np.random.default_rng(0).permutation(count)
+        usual = np.mean(
+            [
+                engine.recordings.as_recording(self.recordings[row], row, None).size
+                for row in order[:16].tolist()
+            ]
+        )
+        size = int(min(SAMPLE_RECORDINGS, max(16, SAMPLE_VALUES // usual)))
+        # Two of each class come along whatever the draw, so that a rare class can be validated.
+        by_class = order[np.argsort(self.classes[order], kind="stable")]
+        firsts = np.searchsorted(self.classes[by_class], np.arange(len(self.labels)))
+        return np.union1d(order[:size], by_class[np.minimum([firsts, firsts + 1], count - 1)])
+
+    @property
+    def sampled(self) -> bool:
+        return len(self.rows) < len(self.classes)
+
+    def targets(self, rows: Array | slice) -> Array:
+        return np.eye(len(self.labels))[self.classes[rows]]
+
+    def folds(self, count: int = 5) -> list[Array] | None:
+        return (
+            None
+            if self.groups is None
+            else grouped_folds(self.classes[self.rows], self.groups[self.rows], count)
+        )
+
+
+@dataclass(frozen=True)
+class Features:
+    """A drawn reservoir, and all the readouts that its features allow."""
+
+    signal: Signal
+    reservoir: Reservoir
+    standardiser: Standardiser
+    path: RidgePath
+
+
+def sum_batches(
+    examples: Examples, signal: Signal, reservoir: Reservoir, standardiser: Standardiser, threads: int
+) -> Moments:
+    total, done = None, 0
+    for batch in engine.batches(examples.recordings, reservoir.channels):
+        rows = slice(done, done + len(batch))
+        features = in_deviations(standardiser, engine.features(signal, reservoir, batch, threads))
+        moments = Moments.of(features, examples.targets(rows), examples.weights[rows])
+        total, done = total + moments if total else moments, rows.stop
+    assert total is not None
+    return total
+
+
+def extract(
+    examples: Examples, settings: Settings, seed: int, threads: int, summation: Summation | None = sum_batches
+) -> Features:
+    """Without a `summation`, only the sample is used."""
+    statistics, rows = examples.statistics, examples.rows
+    if statistics.recordings.lengths.min() <= settings.washout:
+        shortest = int(statistics.recordings.lengths.argmin())
+        raise InputError(
+            f"recording {rows[shortest]} has {statistics.recordings.lengths[shortest]} steps, so a washout of "
+            f"{settings.washout} leaves nothing to pool. Lower washout."
+        )
+    signal = make_signal(settings, statistics, examples.channels, examples.sample_rate)
+    reservoir = make_reservoir(settings, statistics, seed)
+    side = reservoir.features if examples.sampled else min(reservoir.features, len(rows))
+    require_memory(
+        5 * side**2 + 5 * len(rows) * reservoir.features, f"a readout of {reservoir.features:,} features"
+    )
+    features = engine.features(signal, reservoir, statistics.recordings, threads)
+    standardiser = fit_standardiser(features)
+    moments = (
+        summation(examples, signal, reservoir, standardiser, threads)
+        if summation and examples.sampled
+        else None
+    )
+    path = RidgePath(
+        in_deviations(standardiser, features), examples.targets(rows), examples.weights[rows], moments
+    )
+    return Features(signal, reservoir, standardiser, path)
+
+
+def assemble(examples: Examples, features: Features, discriminant: Discriminant, readout_bits: int) -> Model:
+    weights, bias = discriminant.weights_and_bias(features.path)
+    # Moving all the classes' scores together changes no answer, and leaves the weights their least range.
+    weights = (weights - (weights.max(axis=0) + weights.min(axis=0)) / 2) / FEATURE_UNIT
+    bias = bias - bias.mean()
+    if features.reservoir.format.integer:
+        weights, bias, scale = quantise_scores(weights, bias, readout_bits)
+    else:
+        # Float scores are log odds already.
+        scale = discriminant.sharpness
+        weights, bias = (weights * scale).astype(np.float32), (bias * scale).astype(np.float32)
+    readout = Linear(features.standardiser, np.ascontiguousarray(weights), bias)
+    return Model(
+        features.signal,
+        features.reservoir,
+        readout,
+        Decision(examples.labels, discriminant.sharpness / scale),
+    )
+
+
+def fit_classifier(
+    examples: Examples,
+    settings: Settings,
+    *,
+    readout: str = "auto",
+    alpha: float | None = None,
+    readout_bits: int = 8,
+    seed: int = 0,
+    threads: int = 1,
+    summation: Summation = sum_batches,
+) -> tuple[Model, Discriminant]:
+    with blas_threads(threads):
+        features = extract(examples, settings, seed, threads, summation)
+        classes = examples.classes[examples.rows]
+        discriminant = choose_discriminant(features.path, classes, readout, alpha, examples.folds())
+        return assemble(examples, features, discriminant, readout_bits), discriminant

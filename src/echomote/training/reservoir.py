@@ -1,0 +1,88 @@
+"""Makes the reservoir that settings describe, scaled for the training signal."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from echomote.errors import InputError
+from echomote.model import INT8, INT16, Array, Block, Format, Reservoir, Signal, limits
+from echomote.training import topologies
+from echomote.training.quantise import is_faithful, quantise_block
+from echomote.training.scaling import SignalStatistics, float_tap, integer_tap
+from echomote.training.settings import Settings
+
+SEGMENT_ROOM = 4  # pooling by segments keeps its frames, for recordings this many times the longest seen
+
+
+def make_signal(
+    settings: Settings, statistics: SignalStatistics, names: Sequence[str] | None, sample_rate: float | None
+) -> Signal:
+    channels = statistics.recordings.channels
+    if names is not None and len(names) != channels:
+        raise InputError(f"there are {len(names)} channel names for {channels} channels.")
+    return Signal(
+        tuple(f"channel_{index}" for index in range(channels)) if names is None else tuple(map(str, names)),
+        statistics.counts if settings.precision == "int" else None,
+        None if sample_rate is None else float(sample_rate),
+    )
+
+
+def make_reservoir(settings: Settings, statistics: SignalStatistics, seed: int) -> Reservoir:
+    layers = topologies.lay_out(settings, statistics.recordings.channels, statistics.typical_steps)
+    sources = list(dict.fromkeys(layer.source for layer in layers if layer.source))
+    spreads = [statistics.spread(source, settings.standardize) for source in sources]
+    blocks = [
+        topologies.draw(settings, layer, index, sources.index(layer.source) if layer.source else None, seed)
+        for index, layer in enumerate(layers)
+    ]
+    max_steps = _max_steps(settings, statistics.longest, min(source.frame for source in sources), blocks)
+    if settings.precision == "float":
+        return Reservoir(
+            32, tuple(map(float_tap, sources, spreads)), tuple(blocks), max_steps, int(settings.washout)
+        )
+
+    scaled = [
+        integer_tap(source, spread, statistics.counts)
+        for source, spread in zip(sources, spreads, strict=True)
+    ]
+    number_format, blocks = _quantise(blocks, [full_scale for _, full_scale in scaled], settings.state_bits)
+    taps = tuple(tap for tap, _ in scaled)
+    return Reservoir(number_format.bits, taps, tuple(blocks), max_steps, int(settings.washout))  # type: ignore[arg-type]
+
+
+def _max_steps(settings: Settings, longest: int, frame: int, blocks: list[Block]) -> int:
+    most = min(
+        limits.MAX_STEPS,
+        limits.MAX_INTEGER_FRAMES * frame if settings.precision == "int" else limits.MAX_STEPS,
+    )
+    needed = settings.max_steps or (longest if blocks[0].pooling else 0)
+    if needed > most:
+        raise InputError(
+            f"a recording of {needed:,} steps is longer than the {most:,} that this model can pool. "
+            "Cut it into windows, or raise frame."
+        )
+    usual = min(most, max(SEGMENT_ROOM * longest, settings.washout + 1)) if blocks[0].segments else most
+    return int(settings.max_steps or usual)
+
+
+def _quantise(blocks: list[Block], full_scales: list[Array], bits: int | None) -> tuple[Format, list[Block]]:
+    """Takes 8-bit states unless the weights need more."""
+    scales = [
+        np.ones(blocks[index - 1].units) if block.tap is None else full_scales[block.tap]
+        for index, block in enumerate(blocks)
+    ]
+    for number_format in [each for each in (INT8, INT16) if bits in (None, each.bits)]:
+
+        def at(finest: int, number_format: Format = number_format) -> list[Block | None]:
+            return [quantise_block(*pair, number_format, finest) for pair in zip(blocks, scales, strict=True)]
+
+        # One shift for all the blocks lets them share one kernel on the chip.
+        shift = min(block.shift if block else 0 for block in at(number_format.fraction))
+        quantised = [block for block in at(shift) if block]
+        on_trial = bits is None and number_format is INT8
+        if quantised and (not on_trial or all(map(is_faithful, blocks, quantised))):
+            return number_format, quantised
+    raise InputError(
+        f"the weights are too large for {bits or 16}-bit states. Lower input_scaling or density"
+        + (", or use state_bits=16." if bits == 8 else ".")
+    )
