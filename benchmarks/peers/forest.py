@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.datasets import classification
+from benchmarks.peers import chip
 from benchmarks.peers.cache import cached
 from benchmarks.peers.program import Program, program, run_on_host
 
@@ -17,6 +18,7 @@ TREES = (10, 30, 100)
 STATISTICS = 7
 LARGEST_SAMPLE = 2047
 LONGEST = 1023
+RECORDINGS_TIMED = 20
 NO_FOREST = "#define forest_predict(features, count) 0"
 
 
@@ -25,6 +27,11 @@ class Result:
     accuracy: float  # of the C, on the whole official test part
     windows: int
     peer: Program
+    timed: list[np.ndarray]
+
+    def cost(self, target: str, optimisation: str = "-Os") -> chip.Cost | None:
+        """The mean over 20 test recordings, statistics included, or None where the forest does not fit."""
+        return chip.measure(self.peer, self.timed, target, optimisation)
 
 
 def sensor_counts(train: Sequence[np.ndarray], X: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -80,6 +87,5 @@ def result(folder: Path, name: str, trees: int = 30, seed: int = 0) -> Result:
         return {"accuracy": np.mean(forest.classes_[answers] == test.y), "code": code.encode()}
 
     stored = cached(compute, "forest", set=name, trees=trees, seed=seed)
-    return Result(
-        stored["accuracy"], windows, forest_program(seen + unseen, windows, stored["code"].decode())
-    )
+    peer = forest_program(seen + unseen, windows, stored["code"].decode())
+    return Result(stored["accuracy"], windows, peer, chip.typical(unseen, RECORDINGS_TIMED))

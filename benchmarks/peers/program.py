@@ -14,7 +14,8 @@ SOURCES = Path(__file__).parent / "c"
 
 @dataclass(frozen=True)
 class Program:
-    source: str
+    header: str
+    body: str
     input_type: type  # np.int16 or np.float32
     channels: int
 
@@ -24,7 +25,8 @@ def program(file: str, input_type: type, channels: int, sizes: Mapping[str, obje
     defined = {"PEER_INTEGER": int(integer), "PEER_CHANNELS": channels, **sizes}
     head = "".join(f"#define {name} {value}\n" for name, value in defined.items())
     head += f"#include <stdint.h>\ntypedef {'int16_t' if integer else 'float'} peer_input_t;\n"
-    return Program(head + (SOURCES / file).read_text().replace("/* MODEL */", model), input_type, channels)
+    head += "void peer_reset(void);\nvoid peer_push(const peer_input_t *sample);\nint peer_classify(void);\n"
+    return Program(head, (SOURCES / file).read_text().replace("/* MODEL */", model), input_type, channels)
 
 
 def run_on_host(
@@ -33,8 +35,8 @@ def run_on_host(
     """Each recording's answer, and the first `count` of its peer_values."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "peer.so"
-        command = ["cc", "-x", "c", "-O1", "-shared", "-fPIC", "-o", str(path), "-"]
-        subprocess.run(command, input=peer.source, text=True, check=True)
+        command = ["cc", "-x", "c", "-O2", "-shared", "-fPIC", "-o", str(path), "-"]
+        subprocess.run(command, input=peer.header + peer.body, text=True, check=True)
         library = ctypes.CDLL(str(path))
     exposed = (np.ctypeslib.as_ctypes_type(value_type) * count).in_dll(library, "peer_values")
     answers, values = [], []

@@ -11,6 +11,7 @@ from benchmarks.peers.cache import cached
 
 EPOCHS = 150
 SEEDS = (0, 1, 2)
+PADDED_SEEDS = (0, 1)
 
 
 @dataclass(frozen=True)

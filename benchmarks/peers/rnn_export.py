@@ -7,7 +7,8 @@ import numpy as np
 from benchmarks.peers.program import Program, program
 from benchmarks.peers.rnn import Design
 
-BLOCK = 12
+# Rows summed at once. The int8 form is for AVR, whose registers hold only two 32-bit sums.
+FLOAT_BLOCK, INTEGER_BLOCK = 12, 2
 ONE = 4096
 # An operand is Q7 and a row's scale is Q13, so their product shifted by 8 is Q12.
 SCALE_UNIT = 2.0**-13
@@ -27,14 +28,15 @@ def table(kind: str, name: str, entries: Iterable[object]) -> str:
 
 
 def layer(name: str, weights: np.ndarray, biases: np.ndarray, integer: bool) -> str:
-    spare = -len(weights) % BLOCK
+    block = INTEGER_BLOCK if integer else FLOAT_BLOCK
+    spare = -len(weights) % block
     weights, biases = np.pad(weights, ((0, spare), (0, 0))), np.pad(biases, (0, spare))
     rows = [literal(bias, integer) for bias in biases]
     if integer:
         scales = np.maximum(np.ceil(np.abs(weights).max(axis=1) / 127 / SCALE_UNIT), 1).astype(int)
         weights = np.rint(weights / (scales[:, None] * SCALE_UNIT)).astype(int)
         rows = [f"{bias}, {scale}" for bias, scale in zip(rows, scales, strict=True)]
-    blocked = weights.reshape(-1, BLOCK, weights.shape[1]).mT.ravel()
+    blocked = weights.reshape(-1, block, weights.shape[1]).mT.ravel()
     entries = blocked if integer else [literal(weight, False) for weight in blocked]
     return table("operand_t", f"{name}_weights", entries) + table(
         "row_t", f"{name}_rows", (f"{{{row}}}" for row in rows)
@@ -49,7 +51,7 @@ def export(design: Design, weights: Mapping[str, np.ndarray], integer: bool, hea
         "UNITS": design.units,
         "FRAME": design.frame,
         "CLASSES": len(weights["readout.bias"]),
-        "BLOCK": BLOCK,
+        "BLOCK": INTEGER_BLOCK if integer else FLOAT_BLOCK,
         "HEADROOM": headroom,
     }
     model = (

@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from benchmarks.peers import forest, rnn, rnn_export
+from benchmarks.peers import cache, chip, forest, rnn, rnn_export
 from benchmarks.peers.minirocket import few_per_class
 from benchmarks.peers.program import run_on_host
+from echomote.targets.chips import get_target
 
 
 @pytest.fixture(autouse=True)
@@ -65,3 +66,18 @@ def test_few_per_class_keeps_all_of_a_small_class():
     chosen = few_per_class(y, 3, seed=0)
     assert "".join(sorted(y[chosen])) == "aaabbbc"
     assert len(set(chosen)) == 7
+
+
+@pytest.mark.parametrize(("target", "integer"), [("uno", True), ("cortex-m4", False), ("cortex-a53", False)])
+def test_cost_on_a_chip_is_that_of_a_mean_recording(target, integer, tmp_path, monkeypatch):
+    needs.programs(*get_target(target).missing_tools())
+    monkeypatch.setattr(cache, "CACHE", tmp_path)
+    random = np.random.default_rng(0)
+    shapes = {"weight_ih_l0": (24, 3), "weight_hh_l0": (24, 8), "bias_ih_l0": 24, "bias_hh_l0": 24}
+    shapes |= {"readout.weight": (5, 8), "readout.bias": 5}
+    weights = {name: random.normal(size=shape) for name, shape in shapes.items()}
+    peer = rnn_export.export(rnn.Design("gru", 8), weights, integer)
+    X = [rnn_export.samples(x, integer) for x in recordings(6)]
+    products = 24 * 11 * np.mean([len(x) for x in X])
+    least, most = (10, 150) if target == "uno" else (0.25, 12)
+    assert least < chip.measure(peer, X, target, "-O2").mean / products < most

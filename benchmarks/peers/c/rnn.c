@@ -10,6 +10,12 @@
 #define FLASH
 #define READ(type, place) (*(place))
 #endif
+/* GCC vectorises only a loop that it has not unrolled whole; a block is three NEON vectors. */
+#ifdef __ARM_NEON
+#define UNROLL_BLOCK _Pragma("GCC unroll 3")
+#else
+#define UNROLL_BLOCK _Pragma("GCC unroll 12")
+#endif
 #define INLINE static inline __attribute__((always_inline))
 
 #if PEER_INTEGER
@@ -78,14 +84,15 @@ INLINE void affine(value_t *restrict out, const operand_t *weight, const row_t *
 {
     for (int first = 0; first < rows; first += BLOCK) {
         value_t sums[BLOCK];
-#pragma GCC unroll 12
+        UNROLL_BLOCK
         for (int i = 0; i < BLOCK; i++) sums[i] = 0;
 #pragma GCC unroll 4
         for (int column = 0; column < columns; column++) {
-#pragma GCC unroll 12
-            for (int i = 0; i < BLOCK; i++) sums[i] = MULTIPLY_ADD(WEIGHT(weight++), in[column], sums[i]);
+            UNROLL_BLOCK
+            for (int i = 0; i < BLOCK; i++) sums[i] = MULTIPLY_ADD(WEIGHT(weight + i), in[column], sums[i]);
+            weight += BLOCK;
         }
-#pragma GCC unroll 12
+        UNROLL_BLOCK
         for (int i = 0; i < BLOCK; i++) *out++ = finish(sums[i], row++);
     }
 }
