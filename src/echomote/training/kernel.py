@@ -12,6 +12,7 @@ from echomote.model.signal import COUNT_RANGE
 
 FEW_ROWS = 30  # too few to show an attribute's range, or to compare settings on
 _OUTLYING_SHARE = 0.004  # at each end of an attribute's range
+_LONGEST_PERIOD = 2047  # keeps the count of updates within 15 bits
 _SCALED_SPAN = 16_384  # counts, for data that does not come as counts
 
 
@@ -65,7 +66,7 @@ def empty_perceptron(design: Design, ranges: Ranges, classes: int, *, drift: boo
         places = design.size**attributes
         levels = design.size * spec.grid_spacing(design.size, design.bits)
         kernel = integer_kernel(design.width, levels, spec.GRID_PEAK, steps=8)
-        first, last = (0, 1) if drift else (0, 4)
+        first, last = (0, 1) if drift else (0, 5)
         memory = Grid(design.size, np.zeros((places, spec.grid_outputs(classes)), np.int8))
     else:
         places, levels = design.size, 1 << design.bits
@@ -74,7 +75,7 @@ def empty_perceptron(design: Design, ranges: Ranges, classes: int, *, drift: boo
         codes = np.zeros((0, attributes), np.uint8 if design.bits else np.float32)
         rule = "pull" if design.rule == "pull" else "random"
         memory = Vectors(rule, design.size, codes, np.zeros(0, np.uint8), seed)  # type: ignore[arg-type]
-    schedule = Schedule(first, last, min(design.patience * places, 4095))
+    schedule = Schedule(first, last, min(design.patience * places, _LONGEST_PERIOD))
     return Perceptron(classes, _quantiser(ranges, design.bits, levels), kernel, schedule, seed, memory)
 
 
