@@ -7,9 +7,14 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from echomote.codegen import emit
 from echomote.errors import InputError
 from echomote.estimators.base import ModelEstimator
+from echomote.files import write_atomically
 from echomote.model.file import read_model_file, write_model_file
+from echomote.targets.chips import get_target
+from echomote.targets.verification import Verification
+from echomote.targets.verify_classifier import verify_classifier
 
 
 def fitted(estimator: Any) -> ModelEstimator:
@@ -39,3 +44,21 @@ def load(path: str | os.PathLike[str]) -> Any:
         return kind._restored(saved)
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{path} holds no valid {saved.estimator}: {error}") from error
+
+
+def export(estimator: Any, folder: str | os.PathLike[str], *, name: str = "model") -> list[Path]:
+    """Writes NAME.c and NAME.h into the folder, and returns their paths."""
+    files = {Path(folder) / file: text for file, text in emit(fitted(estimator).model_, name).items()}
+    write_atomically(files)
+    return list(files)
+
+
+def verify(
+    estimator: Any, X: Any, y: Any = None, *, target: str = "host", clock: float | None = None
+) -> Verification:
+    """Builds firmware for the target, runs X through it in a simulator, and compares every score with Python's.
+
+    With labels `y`, it also reports the chip's accuracy. `clock` is the chip's speed in hertz.
+    """
+    estimator, chip = fitted(estimator), get_target(target, clock)
+    return verify_classifier(estimator.model_, list(estimator._batches(X)), y, chip)

@@ -12,6 +12,8 @@ from echomote.errors import InputError, ToolError
 
 KB = 1024
 MB = 1024 * KB
+# A cautious allowance for loads, branches and flash wait states, where only instructions can be counted.
+CYCLES_PER_INSTRUCTION = 2
 
 # The Debian and Ubuntu packages behind each program.
 PACKAGES = {
@@ -60,6 +62,10 @@ class Target:
         if self.family == "host":
             return host_compiler()
         return [f"{self.toolchain}gcc"] if self.runnable else []
+
+    def work_in(self, seconds: float) -> float:
+        """The cycles, or instructions, that fit in that time."""
+        return self.clock_hz * seconds / (1 if self.unit == "cycles" else CYCLES_PER_INSTRUCTION)
 
     def missing_tools(self, *, simulator: bool = True) -> list[str]:
         """The programs that are not installed. Building alone needs no `simulator`."""

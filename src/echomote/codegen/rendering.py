@@ -1,0 +1,46 @@
+"""The Jinja environment. runtime/ holds the hand-written kernels, and templates/ the files they go into."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from echomote import __version__
+from echomote.codegen import text
+from echomote.model import Model
+from echomote.model.file import model_id
+
+
+def render(template: str, model: Model, name: str, **context: Any) -> str:
+    """Every template sees the model, its `name`, `NAME` and `model_id`, and the filters of `text`."""
+    text.check_name(name)
+    shared = {
+        "model": model,
+        "name": name,
+        "NAME": name.upper(),
+        "model_id": model_id(model),
+        "version": __version__,
+    }
+    return _environment().get_template(template).render(shared | context)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("echomote.codegen", "."),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        c_string=text.string,
+        c_number=text.number,
+        c_numbers=text.numbers,
+        c_bytes=text.bytes_initialiser,
+        c_type=text.c_type,
+        identifiers=text.identifiers,
+        unsigned_type=text.unsigned_type,
+        utf8_size=lambda value: len(str(value).encode(errors="replace")),
+    )
+    return environment
