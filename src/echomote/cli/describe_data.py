@@ -24,7 +24,7 @@ def read_to_inspect(path: Path, task: str | None = None, **reading: Any) -> "Dat
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", EchomoteWarning)
-        return read(path, **({"task": task} if task else {}), **reading)
+        return read(path, task=task, **reading)
 
 
 def data_summary(data: "Dataset") -> dict[str, Any]:

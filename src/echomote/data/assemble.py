@@ -66,7 +66,7 @@ def common_channels(pieces: list[Piece], job: Job) -> tuple[str, ...]:
     count = first.values.shape[1]
     refuse_beyond(MAX_CHANNELS, count, "channels", first.name, "Are the time and channel axes swapped?")
     wanted, origin = first.channels or default_channels(count), first.name
-    if job.options.channels and ("channels" in job.remembered or first.lines is None and not first.file):
+    if job.options.channels and ("channels" in job.remembered or (first.lines is None and not first.file)):
         wanted, origin = (
             job.options.channels,
             job.channels_from if "channels" in job.remembered else "--channels",
@@ -112,7 +112,7 @@ def common_rate(pieces: list[Piece], job: Job) -> float | None:
 
 
 def _labelled_only(pieces: list[Piece], job: Job) -> list[Piece]:
-    """Where some recordings have a label, the others are left out, unless they are all there is to predict."""
+    """Where some recordings have a label, the others are left out."""
     unlabelled = [piece for piece in pieces if piece.label in (None, "")]
     if any(piece.is_table for piece in pieces):
         table = next(piece for piece in pieces if piece.is_table)
@@ -251,5 +251,6 @@ def _warn_of_near_labels(dataset: Dataset, job: Job) -> None:
     for key, labels in alike.items():
         if len(labels) > 1 and len(key) > 1:
             job.notes.warn(
-                f"The labels {' and '.join(map(repr, labels))} are different classes. If they are one, spell them alike."
+                f"The labels {' and '.join(map(repr, labels))} are different classes. "
+                "If they are one, spell them alike."
             )

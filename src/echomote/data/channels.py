@@ -48,16 +48,16 @@ def align(piece: Piece, wanted: tuple[str, ...], origin: str, job: Job) -> None:
         if count != len(wanted):
             swapped = " Are the time and channel axes swapped?" * (len(piece.values) == len(wanted))
             raise InputError(
-                f"{piece.name} has {count} channels, but {origin} has {len(wanted)} ({_some(wanted)}).{swapped} "
-                "Name the columns to use with --channels."
+                f"{piece.name} has {count} channels, but {origin} has {len(wanted)} "
+                f"({_some(wanted)}).{swapped} Name the columns to use with --channels."
             )
         job.notes.guess("channels", "matched by position, as one side has no names", "--channels")
         return
     absent = [name for name, at in zip(wanted, order, strict=True) if at is None]
     if absent:
         raise InputError(
-            f"{piece.name} has no channel {_some(absent)}, which {origin} has. Its channels are {_some(names)}. "
-            "Rename the columns, or list the ones to use, in order, with --channels."
+            f"{piece.name} has no channel {_some(absent)}, which {origin} has. Its channels are "
+            f"{_some(names)}. Rename the columns, or list the ones to use, in order, with --channels."
         )
     extra = [name for at, name in enumerate(names) if at not in order]
     if extra and job.options.channels is None:

@@ -10,11 +10,12 @@ from echomote.data.pieces import listed
 
 _IMBALANCE = 5
 _FEWEST_TO_JUDGE = 12
+_USUAL_MARKERS = (-99, -127, -200, -999, -9999, -99999)
 
 
 def quality_warnings(dataset: Dataset, whole: Dataset | None = None) -> list[str]:
     """`whole` is the data set that `dataset` is a sample of, if it is one."""
-    found = [_imbalance(whole or dataset)]
+    found = [_imbalance(whole or dataset), _missing_marker(dataset)]
     if dataset.options.task != "rows":
         found += [_duplicates(dataset), _telling_lengths(dataset)]
     return [warning for warning in found if warning]
@@ -29,6 +30,21 @@ def _imbalance(dataset: Dataset) -> str | None:
         f"The classes are unbalanced: {common!r} has {most:,} {dataset.unit} and {rare!r} has {fewest:,}. "
         "Accuracy will hide mistakes on the rare class: look at the per-class scores, or record more of it."
     )
+
+
+def _missing_marker(dataset: Dataset) -> str | None:
+    """A channel's lowest value is a usual marker, comes often, and lies far below all the others."""
+    recordings = [dataset.X] if dataset.options.task == "rows" else dataset.X
+    lowest = np.min([recording.min(axis=0) for recording in recordings], axis=0)
+    for channel in np.flatnonzero(np.isin(lowest, _USUAL_MARKERS)):
+        marker, values = lowest[channel], np.concatenate([recording[:, channel] for recording in recordings])
+        count = np.count_nonzero(values == marker)
+        if 2 < count < len(values) and values[values > marker].min() > marker / 2:
+            return (
+                f"{dataset.channels[channel]} is {marker:g} at {count:,} steps. If that marks a missing "
+                f"value, pass --missing {marker:g} --fill linear."
+            )
+    return None
 
 
 def _duplicates(dataset: Dataset) -> str | None:

@@ -1,6 +1,7 @@
 """Reads a text table. Lines that are not data are set aside first, so that Arrow parses the rest at once."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -18,6 +19,7 @@ from echomote.errors import InputError
 
 _TOTALS = re.compile(rb'\n[ \t",;]*(?:grand )?(?:totals?|sum|mean|average)"?[ :]*"?[,;\t ].*\s*\Z', re.I)
 _BLOCK_BYTES = 2**22
+_SMALL_BYTES = 2**16
 
 
 @dataclass
@@ -52,10 +54,7 @@ def read_delimited(content: bytes, sample: list[str], file: str, job: Job) -> Ta
         parsed = _parse(body, dialect, numeric) or _parse(body, dialect, (False,) * len(numeric))
     if parsed is None:
         raise InputError(f"{file}: the quotes do not pair up. Remove the stray ones.")
-    columns = [
-        column.to_numpy() if column.type == pa.float64() else column for column in parsed.itercolumns()
-    ]
-    table = Table(file, job, names, columns, body.lines, decimal=dialect.decimal)
+    table = Table(file, job, names, parsed, body.lines, decimal=dialect.decimal)
     table.mark(body.blank_lines, body.marker_lines)
     return table
 
@@ -145,14 +144,23 @@ def _arrow_options(separator: str, decimal: str, numeric: tuple[bool, ...], bloc
     }
 
 
-def _parse(body: _Body, dialect: Dialect, numeric: tuple[bool, ...]) -> pa.Table | None:
+def _parse(body: _Body, dialect: Dialect, numeric: tuple[bool, ...]) -> list[Any] | None:
+    """The columns, or None if a line or a value does not fit."""
+    if 0 < len(body.content) < _SMALL_BYTES and all(numeric) and dialect.decimal != ",":
+        with suppress(ValueError):  # Arrow takes longer to start than NumPy takes to finish
+            lines = str(body.content, "utf-8").split("\n")
+            values = np.loadtxt(lines, delimiter=dialect.separator, comments=None, ndmin=2)
+            if values.shape == (len(body.lines), len(numeric)):
+                return list(values.T)
     block = max(_BLOCK_BYTES, 64 * len(numeric))
     options = _arrow_options(dialect.separator, dialect.decimal or ".", numeric, block)
     try:
         parsed = csv.read_csv(pa.BufferReader(body.content), **options)
     except pa.ArrowInvalid:
         return None
-    return parsed if parsed.num_rows == len(body.lines) else None
+    if parsed.num_rows != len(body.lines):
+        return None
+    return [column.to_numpy() if column.type == pa.float64() else column for column in parsed.itercolumns()]
 
 
 def _mend(body: _Body, dialect: Dialect, file: str, job: Job) -> None:

@@ -173,8 +173,8 @@ def _names(line: str, separator: str) -> list[str]:
     line = line.lstrip("#%/ ") if line.lstrip().startswith(COMMENTS) else line
     if separator == " " and '"' not in line:
         return re.findall(r"\S+(?: [(\[][^)\]]*[)\]])?", line)
-    names = [name.strip(' \t"') for name in split(line, separator)]
-    return names[: _used([name.strip(",;") for name in names])]
+    names = [name.strip(' \t",;') for name in split(line, separator)]
+    return names[: _used(names)]
 
 
 def _header(
@@ -212,7 +212,7 @@ def _counts_up(names: list[str]) -> bool:
 
 
 def _could_be_names(names: list[str], job: Job) -> bool:
-    return bool(job.options.header) or all(" " not in name.split(" (")[0] for name in names)
+    return bool(job.options.header) or not any(re.search("[ =:]", name.split(" (")[0]) for name in names)
 
 
 def _row_names(rows: list[list[str]], kinds: list[str]) -> bool:
@@ -233,7 +233,12 @@ def _first_data_line(head: list[str], header: int | None, separator: str, kinds:
         has_value = any(
             cell.strip("-") and what != "text" for cell, what in zip(row, found[: len(kinds)], strict=False)
         )
-        if has_value and (whole or "text" not in found) and not head[at].lstrip().startswith(COMMENTS):
+        begins_as_data = header is not None and found[:1] in (["number"], ["stamp"])
+        if (
+            has_value
+            and (whole or begins_as_data or "text" not in found)
+            and not head[at].lstrip().startswith(COMMENTS)
+        ):
             return at
     return len(head) - 1
 
@@ -241,11 +246,11 @@ def _first_data_line(head: list[str], header: int | None, separator: str, kinds:
 def check_header(dialect: Dialect, file: str) -> list[str] | None:
     """A name for each column. A header that fits no row is an error, as the columns could be shifted."""
     names, width = dialect.names, len(dialect.kinds)
-    if names is None:
+    if names is None or names == [str(column) for column in range(width)]:
         return None
     if len(names) > width or any(kind != "missing" for kind in dialect.kinds[len(names) :]):
         raise InputError(
             f"{file}, line {dialect.first_line + 1}: {width} values, but the header has {len(names)} "
-            f"({', '.join(names[:12])}). Give each column a name, or pass --no-header if that line is a title."
+            f"({', '.join(names[:12])}). Name each column, or pass --no-header if that line is a title."
         )
     return names + [""] * (width - len(names))

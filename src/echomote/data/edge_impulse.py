@@ -77,7 +77,7 @@ def read_sample(content: bytes, file: str) -> Piece:
     for step, row in enumerate(rows):
         if len(row) != len(names):
             raise InputError(
-                f"{file}, step {step + 1}: {len(row)} values, but there are {len(names)} sensors. Export it again."
+                f"{file}, step {step + 1}: {len(row)} values for {len(names)} sensors. Export it again."
             )
     return Piece(np.array(rows, np.float64), file, channels=names, rate=1000 / payload.interval_ms, file=file)
 

@@ -100,6 +100,8 @@ def _text_table(content: bytes, file: File, job: Job) -> Table:
         content = b"\n" * len(skipped) + rest * (len(skipped) == options.skip_rows)
     sample = sample_lines(content)
     if not sample and (job.alone or file.suffix in _TABLES) and content.strip().count(b"\n") == 0:
+        if job.alone:
+            raise InputError(f"{file.name} has no rows of data. Record or export it again.")
         job.bad_row(file.name, "the recording is empty", "Delete the file")
     content, arrivals = strip_prefixes(content, sample)
     sample = sample if arrivals is None else sample_lines(content)

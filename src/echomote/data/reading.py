@@ -103,7 +103,7 @@ def _read_path(path: Path, job: Job) -> Dataset:
     if not held:
         causes = "".join(f"{warning} " for warning in list(job.notes.warnings)[:1])
         raise InputError(
-            f"{path} holds no recordings. {causes}It needs CSV, text, JSON, Parquet, .ts, .arff or .npz files."
+            f"{path} holds no recordings. {causes}Give CSV, text, JSON, Parquet, .ts, .arff or .npz files."
         )
     several = any(len(pieces) > 1 for _, pieces in held)
     has_labels = any(pieces[0].label is not None or pieces[0].step_labels is not None for _, pieces in held)

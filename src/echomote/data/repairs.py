@@ -30,7 +30,8 @@ def _filled(piece: Piece, values: np.ndarray, names: tuple[str, ...] | None, job
         value = values[step, channel]
         state = "missing" if np.isnan(value) else "infinite" if np.isinf(value) else f"missing ({value:g})"
         raise InputError(
-            f"{piece.place(int(step))}: {names[channel]} is {state}. Correct it, or pass --fill linear or --fill previous."
+            f"{piece.place(int(step))}: {names[channel]} is {state}. "
+            "Correct it, or pass --fill linear or --fill previous."
         )
     values, steps = values.copy(), np.arange(len(values))
     for column in np.flatnonzero(~known.all(axis=0)):

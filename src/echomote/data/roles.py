@@ -13,7 +13,7 @@ from echomote.errors import InputError
 
 _ID = r"(?: ?(?:id|name|no|nr|num|number|index|idx))?"
 LABEL = re.compile(
-    rf"(?:labels?|class(?: label)?|(?:activity|gesture)(?: label| type)?|target|category|action|exercise){_ID}"
+    rf"(?:labels?|(?:class|activity|gesture)(?: label| type)?|target|category|action|exercise){_ID}"
 )
 SUBJECT = re.compile(rf"(?:subject|subj|user|participant|person|volunteer|patient){_ID}")
 _RECORDING = re.compile(
@@ -32,6 +32,7 @@ _COUNTER = re.compile(
 )
 _IDENTIFIER = re.compile(r"(?:.* )?id|index|idx|unnamed 0")
 _AXIS = re.compile(r".*[xyz\d]|.")
+_QUANTITY = re.compile(r"\s*[-+(]?\d[\d.,]* ?[^\d\s]{1,5}\s*")
 _FEWEST_ROWS_TO_TELL = 8
 _ROWS_EXAMINED = 2000
 MOST_CLASSES = 1000
@@ -71,7 +72,7 @@ def _steps(table: Table, column: int) -> np.ndarray:
 
 def _counts(table: Table, column: int) -> bool:
     steps = _steps(table, column)
-    return len(steps) > 0 and np.count_nonzero(steps == 1) >= 0.6 * len(steps) and not (steps % 1).any()
+    return bool(np.count_nonzero(steps == 1) >= 0.6 * len(steps) > 0 and not (steps % 1).any())
 
 
 def _ticks(table: Table, column: int) -> bool:
@@ -168,7 +169,9 @@ class _Caster:
         if isinstance(values, np.ndarray):
             return not (values % 1 > 0).any()
         fractions = {
-            text for text in values.to_pylist() if re.fullmatch(r"\s*-?\d*[.,]\d*[1-9]\d*\s*", str(text))
+            text
+            for text in values.unique().to_pylist()
+            if re.fullmatch(r"\s*-?\d*[.,]\d*[1-9]\d*\s*", str(text))
         }
         return len(fractions) < 20
 
@@ -248,7 +251,7 @@ class _Caster:
             self.roles.labels = [self._take(found[0], "label", "label_column")]
 
     def _unnamed_label(self) -> list[int]:
-        """In a lone table, the only text column if it is at one end; in a table of rows, else the last column."""
+        """A lone table's only text column, if it is at one end; else the last column of a table of rows."""
         table, rows = self.table, self.options.task == "rows"
         if (
             not self.free
@@ -288,11 +291,16 @@ class _Caster:
                     self._drop(column, "a counter or an id")
             elif self.options.task == "rows" and table.kind(column) == "text" and not self.job.remembered:
                 raise InputError(
-                    f"{table.file}: the column {self.names[column]} holds text, and only numbers can be learnt from. "
+                    f"{table.file}: the column {self.names[column]} holds text, not numbers. "
                     "Code it as numbers, name it with --label-column, or leave it out with --channels."
                 )
             else:
                 self._drop(column, "text")
+                if _QUANTITY.fullmatch(first := str(table.columns[column][0])):
+                    self.job.notes.warn(
+                        f"The column {self.names[column]} was left out for values such as {first!r}. "
+                        "To use it, save plain numbers."
+                    )
         roles.channels = roles.channels or self.free
         if not roles.channels:
             raise InputError(f"{table.file} has no column of measurements. Name them with --channels.")

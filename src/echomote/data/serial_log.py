@@ -24,7 +24,8 @@ _UNIT = (
     r"(?:[^\s\d,;|:=.-][^\s,;|:=]*| (?:m?g|°?[cf]|%|m/s\S*|(?:deg|rad|°)/s|dps|m?v|[hk]?pa|[uµ]t|ms|cm|mm))"
 )
 _PAIR = re.compile(
-    rf"(?<![\w.])([^\W\d][\w./%°^()\[\]-]*(?: [\w./%°^()\[\]-]+){{0,5}}?)\"? *(?:=|:(?!\d\d:\d\d)(?<!\d\d:))[ \t]*"
+    rf"(?<![\w.])([^\W\d][\w./%°^()\[\]-]*(?: [\w./%°^()\[\]-]+){{0,5}}?)\"? *"
+    r"(?:=|:(?!\d\d:\d\d)(?<!\d\d:))[ \t]*"
     rf"({_NUMBER}(?:[ \t,;]+{_NUMBER})*)(?:{_UNIT}(?=[\s,;|]|$)(?! *[:=]))?",
     re.IGNORECASE,
 )
@@ -65,14 +66,15 @@ def is_log(sample: list[str]) -> bool:
     rows = sum(
         not pair and _TABLE_ROW.search(line) is not None for line, pair in zip(sample, paired, strict=True)
     )
-    return rows <= 1 and sum(map(bool, paired)) > rows or 4 * rows < sum(map(bool, paired))
+    return (rows <= 1 and sum(map(bool, paired)) > rows) or 4 * rows < sum(map(bool, paired))
 
 
 def _pairs(line: str, decimal: str | None) -> tuple[str, dict[str, str]]:
     """The words that open a line, and its values by name. A name with several values is numbered."""
     if decimal == ",":
         line = re.sub(r"(?<=\d),(?=\d)", ".", line)
-    opening, values = None, {}
+    opening = None
+    values: dict[str, str] = {}
     for found in _PAIR.finditer(line if len(line) <= _LONGEST_LINE else ""):
         between = line[: found.start()] if opening is None else ""
         opening = _TAG.sub(_unless_role, between).strip(' \t:>{",;') if opening is None else opening
@@ -126,7 +128,8 @@ def read_log(content: bytes, file: str, job: Job) -> Table:
                 f"{file}: {comma[0].decode()} is one number or two. Pass --decimal , or --decimal ."
             )
     rows: list[list[str]] = []
-    starts, blanks, row, begun = [], [], [], 0
+    row: list[str] = []
+    starts, blanks, begun = [], [], 0
     position = 0  # which line of a sample comes next
     for number, (line, (opening, values)) in enumerate(zip(lines, parsed, strict=True), 1):
         place = f"{file}, line {number}"

@@ -49,7 +49,7 @@ def validation_groups(dataset: Dataset) -> np.ndarray | None:
 
 
 def _time_blocks(offsets: np.ndarray, labels: np.ndarray, window: int) -> np.ndarray:
-    """Cuts each class's windows into blocks in time; very negative for those that overlap an earlier block."""
+    """Cuts each class's windows into blocks in time. One that overlaps another block goes negative."""
     order = np.argsort(offsets, kind="stable")
     blocks = np.zeros(len(offsets), np.intp)
     for label in np.unique(labels):

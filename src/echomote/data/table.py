@@ -111,8 +111,8 @@ class Table:
         else:
             row = int(np.argmax(codes == texts.index(doubtful[0])))
             raise InputError(
-                f"{self.place(row)}: the mark in {doubtful[0]} ({self.name(column)}) could be decimal, or part "
-                "thousands. Say which is the decimal mark: --decimal , or --decimal ."
+                f"{self.place(row)}: the mark in {doubtful[0]} ({self.name(column)}) could be decimal, "
+                "or part thousands. Say which is the decimal mark: --decimal , or --decimal ."
             )
         if mark == ",":
             self.job.notes.guess("decimal mark", "comma", "--decimal")
@@ -145,7 +145,8 @@ def _kind(column: Any) -> str:
             kinds[cells.kind(cells.tidy(text or ""))] += count
         del kinds["missing"]
         if kinds:
-            return max(("number", "stamp", "text"), key=kinds.__getitem__)
+            # A column of garbled numbers must give an error, not be left out as text.
+            return "number" if 4 * kinds["number"] >= kinds.total() else kinds.most_common(1)[0][0]
     return "missing"
 
 

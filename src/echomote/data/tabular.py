@@ -91,9 +91,9 @@ def _is_plain(table: Table, roles: Roles, whole: Piece, codes: np.ndarray) -> bo
     if job.remembered or job.options.window or roles.recording is not None or job.options.task != "classify":
         return False
     runs = np.count_nonzero(codes[1:] != codes[:-1]) + 1
-    plain = (
-        runs > 1 and len(codes) < 4 * runs and len(codes) > 2 * len(table.blanks) or runs > len(codes) / 2 > 1
-    )
+    plain = (runs > 1 and len(codes) < 4 * runs and len(codes) > 2 * len(table.blanks)) or runs > len(
+        codes
+    ) / 2 > 1
     if not plain and runs > 1 and job.alone and not job.task_given and runs == codes.max() + 1:
         # Sorted by class: in a log, but not in a table of examples, a row resembles the one before.
         longest = whole.values[codes == np.bincount(codes).argmax()]
@@ -101,7 +101,8 @@ def _is_plain(table: Table, roles: Roles, whole: Piece, codes: np.ndarray) -> bo
     if plain and job.task_given:
         raise InputError(
             f"{table.file} is a plain table: it has no time column, and its label changes from row to row. "
-            "Learn from rows with --model perceptron (task='rows'), or pass --layout ucr if each row is a recording."
+            "Learn from rows with --model perceptron (task='rows'), "
+            "or pass --layout ucr if each row is a recording."
         )
     return bool(plain)
 
@@ -111,9 +112,8 @@ def _rows(table: Table, roles: Roles, whole: Piece, labels: tuple[np.ndarray, li
     if labels is not None:
         codes, names = labels
         if "" in names:
-            raise InputError(
-                f"{table.place(int(np.argmax(codes == names.index(''))))}: no label. Give it one, or delete the row."
-            )
+            place = table.place(int(np.argmax(codes == names.index(""))))
+            raise InputError(f"{place}: no label. Give it one, or delete the row.")
         whole.step_labels = np.array(names)[codes]
     if roles.subject is not None:
         codes, names = table.categories(roles.subject)

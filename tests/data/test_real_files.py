@@ -1,0 +1,83 @@
+"""Public files as their authors saved them, against their known contents and other libraries' loaders."""
+
+import needs
+import numpy as np
+import pandas as pd
+import pytest
+
+from echomote.data import load_japanese_vowels, read
+from echomote.errors import EchomoteWarning, InputError
+
+WILD = {
+    "edge_impulse_csv_wand": (6, {"_idle": 126, "_unknown": 131, "alpha": 125, "beta": 128, "gamma": 138}),
+    "edge_impulse_json": (3, {"circle": 24, "flick": 24, "idle": 24, "updown": 24}),
+    "magic_wand_txt": (3, {"negative": 101, "ring": 101, "slope": 103, "wing": 101}),
+    "arduino_imu_2class": (6, {"flex": 13, "punch": 13}),
+    "phone_semicolon": (3, {"running": 1, "sitting": 1, "standing": 1, "walking": 2}),
+    "phyphox_linear": (4, {}),
+    "serial_monitor": (3, {}),
+}
+
+
+@pytest.mark.parametrize("name", WILD)
+def test_wild(name):
+    data = read(needs.data(f"wild/{name}"))
+    assert (len(data.channels), data.classes) == WILD[name]
+    assert len(data) == (sum(data.classes.values()) or 1)
+
+
+def assert_as_aeon(data, X, y):
+    assert [x.tolist() for x in data.X] == [np.atleast_2d(x).T.tolist() for x in X]
+    if data.options.task == "regress":
+        np.testing.assert_array_equal(data.y, y)
+    else:
+        assert [label.lower() for label in data.y] == [str(label).lower() for label in y]
+
+
+def test_archive_formats_agree_with_aeon():
+    needs.package("aeon")
+    from aeon import datasets
+
+    for path in sorted(needs.data("ts_format").iterdir()):
+        if "UnequalMinimalCardano" in path.name:
+            with pytest.raises(InputError, match="channels differ in length"):
+                read(path)
+        elif "TimeStamps" in path.name:
+            assert [x.shape for x in read(path).X] == [(4, 1)] * 4
+        else:
+            assert_as_aeon(read(path), *getattr(datasets, f"load_from_{path.suffix[1:]}_file")(str(path)))
+
+
+def test_bundled_vowels_are_aeons():
+    needs.package("aeon")
+    from aeon.datasets import load_japanese_vowels as reference
+
+    for part, data in zip(("train", "test"), load_japanese_vowels().official_split(), strict=True):
+        assert_as_aeon(data, *reference(split=part))
+
+
+def test_air_quality():
+    path = needs.data("series/AirQualityUCI.csv")
+    expected = pd.read_csv(path, sep=";", decimal=",").iloc[:9357, 2:15]
+    np.testing.assert_array_equal(read(path, task="forecast").X, [expected])
+    with pytest.warns(EchomoteWarning, match="filled"):
+        filled = read(path, task="forecast", missing=-200, fill="linear")
+    np.testing.assert_allclose(
+        filled.X[0], expected.replace(-200, np.nan).interpolate(limit_direction="both")
+    )
+
+
+def test_occupancy():
+    data = read(needs.data("series/occupancy"), task="regress", label_column="occupancy")
+    assert [x.shape for x in data.X] == [(2665, 5), (9752, 5), (8143, 5)]
+    assert data.parts.tolist() == ["test", "test", "train"]
+
+
+@pytest.mark.parametrize(("name", "steps"), [("santafe_laser", 10093), ("sunspots_yearly", 309)])
+def test_single_series(name, steps):
+    assert [x.shape for x in read(needs.data(f"series/{name}.csv"), task="forecast").X] == [(steps, 1)]
+
+
+def test_watch_exercises():
+    data = read(needs.data("continuous/watch_exercises.csv.gz"))
+    assert (len(data), len(set(data.groups)), len(data.classes), data.sample_rate) == (140, 10, 7, 50)
