@@ -273,3 +273,14 @@ def test_quality_warnings():
     assert "--missing -999" in warnings_for(
         [frame(99, az=[-999, 1.5, 2.5] * 33).assign(az=lambda f: f.az.where(f.az < 0, f.ax))]
     )
+
+
+def test_chosen_channels_come_in_the_order_given(tmp_path):
+    payload = {"interval_ms": 10, "sensors": [{"name": "x"}, {"name": "y"}], "values": [[1, 2], [4, 3]]}
+    files = {
+        "a.json": json.dumps({"payload": payload}),
+        "a.csv": "x,y\n1,2\n4,3\n",
+        "a.ts": "@data\n1,4:2,3\n",
+    }
+    for path in save(tmp_path, files).iterdir():
+        assert read(path, channels=[2, 1]).X[0].tolist() == [[2, 1], [3, 4]]

@@ -66,12 +66,9 @@ def common_channels(pieces: list[Piece], job: Job) -> tuple[str, ...]:
     count = first.values.shape[1]
     refuse_beyond(MAX_CHANNELS, count, "channels", first.name, "Are the time and channel axes swapped?")
     wanted, origin = first.channels or default_channels(count), first.name
-    if job.options.channels and ("channels" in job.remembered or (first.lines is None and not first.file)):
-        wanted, origin = (
-            job.options.channels,
-            job.channels_from if "channels" in job.remembered else "--channels",
-        )
-    elif job.options.channels and len(job.options.channels) != count:
+    if job.options.channels and "channels" in job.remembered:
+        wanted, origin = job.options.channels, job.channels_from
+    elif job.options.channels and not first.chosen:
         wanted, origin = job.options.channels, "--channels"
     for piece in pieces:
         align(piece, wanted, origin, job)

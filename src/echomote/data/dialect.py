@@ -234,11 +234,8 @@ def _first_data_line(head: list[str], header: int | None, separator: str, kinds:
             cell.strip("-") and what != "text" for cell, what in zip(row, found[: len(kinds)], strict=False)
         )
         begins_as_data = header is not None and found[:1] in (["number"], ["stamp"])
-        if (
-            has_value
-            and (whole or begins_as_data or "text" not in found)
-            and not head[at].lstrip().startswith(COMMENTS)
-        ):
+        is_comment = head[at].lstrip().startswith(COMMENTS)
+        if has_value and (whole or begins_as_data or "text" not in found) and not is_comment:
             return at
     return len(head) - 1
 

@@ -35,6 +35,7 @@ class Piece:
     offset: int = 0  # its first step within the log that it was cut from
     file: str = ""
     lines: np.ndarray | None = None  # of each step in a text file
+    chosen: bool = False  # its channels are already those that were asked for
     is_table: bool = False
     step_labels: np.ndarray | None = None
     step_groups: np.ndarray | None = None

@@ -32,6 +32,7 @@ _COUNTER = re.compile(
 )
 _IDENTIFIER = re.compile(r"(?:.* )?id|index|idx|unnamed 0")
 _AXIS = re.compile(r".*[xyz\d]|.")
+_FRACTION = re.compile(r"\s*-?\d*[.,]\d*[1-9]\d*\s*")
 _QUANTITY = re.compile(r"\s*[-+(]?\d[\d.,]* ?[^\d\s]{1,5}\s*")
 _FEWEST_ROWS_TO_TELL = 8
 _ROWS_EXAMINED = 2000
@@ -168,12 +169,7 @@ class _Caster:
         values = self.table.columns[column][:_ROWS_EXAMINED]
         if isinstance(values, np.ndarray):
             return not (values % 1 > 0).any()
-        fractions = {
-            text
-            for text in values.unique().to_pylist()
-            if re.fullmatch(r"\s*-?\d*[.,]\d*[1-9]\d*\s*", str(text))
-        }
-        return len(fractions) < 20
+        return sum(bool(_FRACTION.fullmatch(str(text))) for text in values.unique().to_pylist()) < 20
 
     def _named(self, option: str, pattern: re.Pattern[str], what: str) -> int | None:
         if getattr(self.options, option) == NONE:

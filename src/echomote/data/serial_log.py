@@ -122,11 +122,9 @@ def read_log(content: bytes, file: str, job: Job) -> Table:
     if not counts or (max(counts.values()) < 2 and not job.alone):
         raise NoRecordings(f"{file} holds no lines of `name: value` pairs.")
     shapes = _sample_shapes(counts)
-    if not job.options.decimal and all(name.endswith((" 1", " 2")) for name in shapes[0][1]):
-        if b"." not in content and (comma := re.search(rb"-?\d+,\d+", content)):
-            raise InputError(
-                f"{file}: {comma[0].decode()} is one number or two. Pass --decimal , or --decimal ."
-            )
+    in_twos = all(name.endswith((" 1", " 2")) for name in shapes[0][1]) and not job.options.decimal
+    if in_twos and b"." not in content and (comma := re.search(rb"-?\d+,\d+", content)):
+        raise InputError(f"{file}: {comma[0].decode()} is one number or two. Pass --decimal , or --decimal .")
     rows: list[list[str]] = []
     row: list[str] = []
     starts, blanks, begun = [], [], 0

@@ -36,6 +36,7 @@ def table_pieces(table: Table) -> list[Piece]:
         _matrix(table, roles.channels),
         table.file,
         channels=tuple(map(table.name, roles.channels)) if table.names or roles.chosen else None,
+        chosen=roles.chosen,
         file=table.file,
         lines=table.lines,
     )
