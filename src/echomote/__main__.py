@@ -1,0 +1,3 @@
+from echomote.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,72 @@
+"""`echomote demo`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from echomote.cli.options import AsJson
+from echomote.cli.output import print_facts, print_json, say, tell
+from echomote.cli.train import mention_slow_engine
+from echomote.cli.verify import print_verification
+
+if TYPE_CHECKING:
+    from echomote.data import Dataset
+
+
+def demo(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="Where the models and their C go.")
+    ] = Path("echomote-demo"),
+    as_json: AsJson = False,
+) -> None:
+    """Do the whole job on the bundled data: train, export C, run it, and compare it with Python."""
+    import echomote as em
+
+    mention_slow_engine()
+    data = em.load_japanese_vowels()
+    parts = data.official_split()
+    assert parts is not None
+    if not as_json:
+        say(f"Which of {len(data.classes)} people is speaking? {data.layout}.", "bold")
+        say(f"{len(parts[0])} recordings to train on and {len(parts[1])} to test on.")
+    result = {"recordings": len(data), "channels": data.channels, "classes": data.classes}
+    result |= {"engine": em.engine_name()}
+    host = _stage("1. The default model, as C on this computer", "vowels", "host", parts, output, as_json)
+    uno = _stage("2. An integer model sized for an Arduino Uno", "vowels_uno", "uno", parts, output, as_json)
+    passed = all(stage.get("passed", True) for stage in (host, uno))
+    if as_json:
+        print_json(result | host | {"uno": uno, "passed": passed})
+    else:
+        say("\nNow with your recordings: echomote train DATA -o MODEL.mote --target uno")
+    if not passed:
+        raise typer.Exit(1)
+
+
+def _stage(
+    title: str, name: str, target: str, parts: "tuple[Dataset, Dataset]", folder: Path, quiet: bool
+) -> dict[str, Any]:
+    import echomote as em
+    from echomote.targets.chips import get_target, install_line
+
+    (train, test), chip, start = parts, get_target(target), time.perf_counter()
+    search = em.ESNSearch(em.ESNClassifier(), n_trials=0, target=None if target == "host" else target)
+    model = search.fit(train.X, train.y, channels=train.channels).best_estimator_
+    seconds, accuracy = time.perf_counter() - start, model.score(test.X, test.y)
+    em.save(model, folder / f"{name}.mote")
+    files = [str(path) for path in (folder / f"{name}.mote", *em.export(model, folder, name=name))]
+    result = {"accuracy": accuracy, "seconds": round(seconds, 2), "files": files}
+    if not quiet:
+        say(f"\n{title}", "bold")
+        trained = f"in {seconds:.2f} s, with no search; {accuracy:.1%} of the test recordings are right"
+        print_facts({"Trained": trained, "Wrote": ", ".join(files)})
+    if missing := chip.missing_tools():
+        tell(f"to run the C on {target}, install its tools: {install_line(missing)}", "note")
+        return result
+    verified = em.verify(model, test.X, test.y, target=target).to_dict()
+    if not quiet:
+        print_verification(verified, chip, {})
+    for problem in verified["problems"]:
+        tell(problem, "error")
+    return {key: value for key, value in verified.items() if key != "recordings"} | result

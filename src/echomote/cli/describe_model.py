@@ -1,0 +1,104 @@
+"""What `train` and `inspect` say about a model."""
+
+from typing import Any
+
+from echomote.cli.output import counted, print_table, say
+from echomote.cli.tasks import Task, task_name_of
+
+
+def model_summary(estimator: Any, task: Task) -> dict[str, Any]:
+    model, notes = estimator.model_, estimator.notes_
+    defaults = type(estimator)().get_params()
+    summary = {
+        "estimator": type(estimator).__name__,
+        "task": task_name_of(estimator),
+        "precision": "int" if model.integer else "float",
+        "channels": list(model.signal.channels),
+        "sample_rate": model.signal.sample_rate,
+        "settings": {
+            name: value
+            for name, value in estimator.get_params().items()
+            if value != defaults[name] and name != "n_jobs"
+        },
+    }
+    if model.decision:
+        counts = notes.get("classes", {})
+        summary["classes"] = {str(label): counts.get(str(label)) for label in model.decision.labels}
+    if reservoir := model.reservoir:
+        summary |= {"topology": estimator.topology, "units": reservoir.units, "features": reservoir.features}
+        summary |= {"state_bits": reservoir.bits, "max_steps": reservoir.max_steps}
+    if budget := notes.get("budget"):
+        summary |= {"budget": budget} | {
+            name: budget.get(name) for name in ("target", "flash_bytes", "ram_bytes")
+        }
+        summary |= {budget["unit"]: budget["cost"]} if budget.get("unit") else {}
+    if search := notes.get("search"):
+        trials = {trial["number"]: trial for trial in search["trials"]}
+        summary |= {"trials": len(trials), "chosen_trial": search["chosen"]}
+        summary["front"] = [trials[number] for number in search["front"]]
+    return (
+        summary
+        | {name: notes[name] for name in ("reading", "trained") if name in notes}
+        | task.describe(estimator)
+    )
+
+
+def model_facts(summary: dict[str, Any]) -> dict[str, str]:
+    kind = f"{summary['estimator']}, {summary['precision']}"
+    if "units" in summary:
+        number = "float" if summary["precision"] == "float" else f"{summary['state_bits']}-bit"
+        kind = (
+            f"{summary['topology']} of {summary['units']:,} {number} units, {summary['features']:,} features"
+        )
+    rate = f" at {summary['sample_rate']:g} Hz" if summary["sample_rate"] else ""
+    facts = {
+        "Model": kind,
+        "Channels": ", ".join(summary["channels"]) + rate,
+        "Classes": ", ".join(summary.get("classes", ())),
+        "Settings": settings_in_words(summary["settings"]),
+        "Memory": f"{summary['model_bytes']:,} B for what it learns" if "model_bytes" in summary else "",
+    }
+    if summary.get("trials", 0) > 1:
+        facts["Search"] = f"trial {summary['chosen_trial']} of {counted(summary['trials'], 'trials')}"
+    if budget := summary.get("budget"):
+        how = "measured" if budget.get("measured") else "estimated"
+        facts["Target"] = f"{budget['target']}; the figures below are {how}"
+        facts["Flash"] = within(budget.get("flash_bytes"), budget.get("max_flash"), "B")
+        facts["RAM"] = within(budget.get("ram_bytes"), budget.get("max_ram"), "B")
+        facts["Time"] = within(budget.get("cost"), budget.get("max_cycles"), budget.get("unit"))
+    return facts
+
+
+def within(used: float | None, allowed: float | None, unit: str | None) -> str:
+    if used is None or unit is None:
+        return ""
+    return f"{used:,.0f} {unit}" + (f" of {allowed:,.0f} allowed" if allowed else "")
+
+
+def settings_in_words(settings: dict[str, Any]) -> str:
+    """As `--set` takes them."""
+
+    def word(value: Any) -> str:
+        if isinstance(value, list | tuple):
+            return ",".join(map(word, value))
+        return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+    return " ".join(f"{name}={word(value)}" for name, value in settings.items())
+
+
+def print_front(summary: dict[str, Any]) -> None:
+    front = [trial for trial in summary.get("front", ()) if "flash_bytes" in trial]
+    if len(front) < 2:
+        return
+    figure = "accuracy" if front[0].get("accuracy") is not None else "score"
+    say(f"\nValidation {figure} against estimated cost. `train ... --pick TRIAL` keeps another.")
+    rows = [
+        [
+            f"{trial['number']}{' (kept)' * (trial['number'] == summary['chosen_trial'])}",
+            format(trial[figure], ".1%" if figure == "accuracy" else ".4g"),
+            *(f"{trial.get(name) or 0:,.0f}" for name in ("flash_bytes", "ram_bytes", "cost")),
+        ]
+        for trial in front
+    ]
+    unit = summary.get("budget", {}).get("unit") or "instructions"
+    print_table(["Trial", figure.capitalize(), "Flash B", "RAM B", unit.capitalize()], rows)

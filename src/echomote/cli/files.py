@@ -1,0 +1,82 @@
+"""Opens a command's model and data, and checks where it is to write before any work is done."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from echomote.cli.output import tell
+from echomote.cli.tasks import Task, task_name_of, task_named
+from echomote.errors import InputError
+
+if TYPE_CHECKING:
+    from echomote.data import Dataset
+
+
+def open_model(path: Path) -> tuple[Any, Task]:
+    from echomote.api import load
+
+    estimator = load(path)
+    return estimator, task_named(task_name_of(estimator))
+
+
+def read_data(path: Path, **reading: Any) -> "Dataset":
+    from echomote.data import read
+
+    data = read(path, **reading)
+    for line in data.left_out:
+        tell(f"left out: {line}", "note")
+    return data
+
+
+def read_for(estimator: Any, path: Path, reading: dict[str, Any], part: str | None = None) -> "Dataset":
+    """Reads data as the model's training data was read, and by any flags given."""
+    from echomote.data import ReadOptions
+
+    signal, remembered = estimator.model_.signal, estimator.notes_.get("reading")
+    like = remembered or {"task": task_name_of(estimator), "sample_rate": signal.sample_rate}
+    if not remembered and not all(name.rstrip("0123456789") in ("channel_", "x") for name in signal.channels):
+        like["channels"] = signal.channels
+    data = read_data(path, like=ReadOptions.from_dict(like), **reading)
+    if part is None:
+        return data
+    if part not in ("train", "test"):
+        raise InputError(f"--part is train or test, not {part!r}.")
+    if data.parts is None or part not in data.parts:
+        raise InputError(f"{path} has no {part} part of its own. Leave --part out.")
+    return data.subset(data.parts == part)
+
+
+def require_labels(data: "Dataset", path: Path) -> None:
+    if data.y is None and data.options.task not in ("forecast", "anomaly"):
+        raise InputError(
+            f"{path} has no labels. Name their column with --label-column, or keep each class in a folder or "
+            "file of its own; `echomote inspect` shows how the data was understood."
+        )
+
+
+def check_output(path: Path, flag: str, inputs: Iterable[Path | None]) -> None:
+    """Refuses a file that cannot be written, or that would replace one of the inputs."""
+    place, suffix = path.resolve(), ".html" if flag == "--report" else ".mote"
+    if place.is_dir():
+        raise InputError(
+            f"{flag} {path} is a folder. Give a file's name, such as {path / ('model' + suffix)}."
+        )
+    for source in (each.resolve() for each in inputs if each):
+        is_data_inside = place.exists() and source in place.parents and place.suffix != suffix
+        if (
+            place == source
+            or is_data_inside
+            or (place.exists() and source.exists() and place.samefile(source))
+        ):
+            raise InputError(
+                f"{flag} {path} would overwrite a file that this command uses. Choose another name."
+            )
+    folder = next(parent for parent in place.parents if parent.exists())
+    if not folder.is_dir():
+        raise InputError(f"cannot write {path}: {folder} is not a folder.")
+    try:
+        with tempfile.TemporaryFile(dir=folder):
+            pass
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}. Choose another folder.") from error

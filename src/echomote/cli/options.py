@@ -1,0 +1,138 @@
+"""Arguments and groups of flags that several commands share."""
+
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from echomote.errors import InputError
+
+Command = Callable[..., Any]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .mote file from `echomote train`.")]
+DataPath = Annotated[Path, typer.Argument(metavar="DATA", help="A file, folder or .zip of recordings.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
+ReportFile = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Also write a self-contained HTML report.")
+]
+Part = Annotated[
+    str | None, typer.Option(metavar="train|test", help="Use only this part of the data's own split.")
+]
+
+
+def option(placeholder: str | None, text: str, panel: str | None, *flags: str, **settings: Any) -> Any:
+    return typer.Option(*flags, metavar=placeholder, help=text, rich_help_panel=panel, **settings)
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags:
+    """A group of flags: each field is annotated as a Typer option."""
+
+    def given(self) -> dict[str, Any]:
+        """The flags that differ from their defaults."""
+        values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
+        return {field.name: value for field, value in values if value != field.default and value != []}
+
+
+def with_flags(**groups: type[Flags]) -> Callable[[Command], Command]:
+    """Gives a command the flags of each group. The parameter of that name gets the group, filled in."""
+
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command)
+        parameters = [each for each in signature.parameters.values() if each.name not in groups]
+        for group in groups.values():
+            parameters += inspect.signature(group).parameters.values()
+
+        @functools.wraps(command)
+        def wrapper(**values: Any) -> Any:
+            filled = {
+                name: group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
+                for name, group in groups.items()
+            }
+            return command(**filled, **values)
+
+        wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return wrapper
+
+    return decorate
+
+
+def _quantity(text: str, units: dict[str, int], example: str) -> int:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?(?:e\d\d?)?) *([a-z]*)", str(text).strip().lower().replace("_", ""))
+    if not found or found[2] not in units or (value := round(float(found[1]) * units[found[2]])) < 1:
+        raise typer.BadParameter(f"{text!r} is not {example}.")
+    return value
+
+
+def _size(text: str) -> int:
+    kilo, mega = dict.fromkeys(["k", "kb", "kib"], 1 << 10), dict.fromkeys(["m", "mb", "mib"], 1 << 20)
+    return _quantity(text, {"": 1, "b": 1} | kilo | mega, "a size such as 6144 or 6k")
+
+
+def _count(text: str) -> int:
+    return _quantity(text, {"": 1, "k": 10**3, "m": 10**6}, "a count such as 75000 or 75k")
+
+
+def _hertz(text: str) -> int:
+    units = {"": 1, "hz": 1, "khz": 10**3, "m": 10**6, "mhz": 10**6, "ghz": 10**9}
+    return _quantity(text, units, "a speed such as 16MHz or 16000000")
+
+
+_CHIP = "The chip and its budget"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget(Flags):
+    """Named as the keywords of `ESNSearch`."""
+
+    target: Annotated[str | None, option("CHIP", "`echomote targets` lists them.", _CHIP)] = None
+    clock: Annotated[int | None, option("HZ", "Its speed, such as 8MHz.", _CHIP, parser=_hertz)] = None
+    max_flash: Annotated[int | None, option("BYTES", "Such as 6144 or 6k.", _CHIP, parser=_size)] = None
+    max_ram: Annotated[int | None, option("BYTES", "Static data and stack.", _CHIP, parser=_size)] = None
+    max_cycles: Annotated[
+        int | None, option("N", "Mean cycles, or instructions, for one recording.", _CHIP, parser=_count)
+    ] = None
+
+
+_FIRMWARE = "What the firmware takes"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Firmware(Flags):
+    """Flags that change the exported C. `verify` takes them too, so what ships is what is proven."""
+
+    input_scale: Annotated[
+        str | None,
+        option(
+            "N[,N...]", "Take raw sensor counts: the counts to one unit, for all or each channel.", _FIRMWARE
+        ),
+    ] = None
+    input_offset: Annotated[
+        str | None, option("N[,N...]", "The counts that the sensor gives for zero.", _FIRMWARE)
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """As `echomote.export` and `echomote.verify` take them."""
+        given = self.given()
+        return given | {
+            name: _numbers(name, given[name]) for name in given.keys() & {"input_scale", "input_offset"}
+        }
+
+
+def _numbers(name: str, text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"{flag_of(name)} {text}: give one number, or one a channel with commas between."
+        ) from None

@@ -1,0 +1,121 @@
+"""What differs between kinds of model. The commands do the rest, and find a kind in `TASKS`."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from echomote.cli.output import err, tell
+from echomote.cli.training import RESERVOIR_FLAGS, Training
+from echomote.errors import BudgetError, InputError
+
+if TYPE_CHECKING:
+    from echomote.data import Dataset
+    from echomote.report import Section
+    from echomote.targets.verification import Verification
+
+HELD_OUT = 0.2
+
+# The reader's task: (the estimator's class, the module in cli/, its Task)
+TASKS = {
+    "classify": ("ESNClassifier", "train_classifier", "Classify"),
+}
+
+
+class Task(ABC):
+    """Subclasses live in modules of their own, which are imported only when used."""
+
+    flags: ClassVar[frozenset[str]] = RESERVOIR_FLAGS  # the fields of `Training` that it understands
+
+    @abstractmethod
+    def fit(self, data: "Dataset", training: Training) -> Any:
+        """A fitted estimator, after any search."""
+
+    @abstractmethod
+    def refit(self, estimator: Any, data: "Dataset", training: Training) -> Any:
+        """The same settings fitted on more data, or None to keep the estimator as it is."""
+
+    @abstractmethod
+    def score(self, estimator: Any, data: "Dataset") -> dict[str, Any]:
+        """JSON, with `accuracy` or `nmse`."""
+
+    @abstractmethod
+    def headline(self, scores: dict[str, Any]) -> dict[str, str]:
+        """The main figures in words, by name."""
+
+    @abstractmethod
+    def predict(self, estimator: Any, data: "Dataset") -> dict[str, Sequence[Any]]:
+        """The columns of the CSV, by name."""
+
+    def split(self, data: "Dataset", training: Training) -> "tuple[Dataset, Dataset]":
+        """A part to search on, and a part to score on, which may be empty."""
+        from echomote.data import holdout
+
+        search, test = holdout(data, HELD_OUT, training.seed)
+        return data.subset(search), data.subset(test)
+
+    def print_scores(self, scores: dict[str, Any]) -> None:
+        """What `evaluate` shows below the headline."""
+        return
+
+    def describe(self, estimator: Any) -> dict[str, Any]:
+        """JSON that `train` and `inspect` add about the model."""
+        return {}
+
+    def verify(self, estimator: Any, data: "Dataset", **keywords: Any) -> "Verification":
+        from echomote.api import verify
+
+        return verify(estimator, data.X, data.y, **keywords)
+
+    def sections(self, estimator: Any, data: "Dataset", scores: dict[str, Any]) -> "list[Section]":
+        """Its part of the HTML report, for the data that was scored."""
+        return []
+
+
+def task_named(name: str) -> Task:
+    if name not in TASKS:
+        raise InputError(f"there is no task {name!r}. The tasks are: {', '.join(TASKS)}.")
+    _, module, kind = TASKS[name]
+    task: Task = getattr(importlib.import_module(f"echomote.cli.{module}"), kind)()
+    return task
+
+
+def task_name_of(estimator: Any) -> str:
+    """The task that it was trained for; for a model saved from Python, the first that suits its class."""
+    suitable = [name for name, row in TASKS.items() if row[0] == type(estimator).__name__]
+    if not suitable:
+        raise InputError(f"the command line cannot use a {type(estimator).__name__}. Load it in Python.")
+    remembered = estimator.notes_.get("reading", {}).get("task")
+    return remembered if remembered in suitable else suitable[0]
+
+
+def search(estimator: Any, training: Training, X: Any, y: Any, **fit_params: Any) -> Any:
+    """Runs `ESNSearch` as the flags say, and returns the best estimator or the one that was picked."""
+    from echomote.search import ESNSearch
+
+    space = training.space(list(estimator.get_params()))
+    searcher = ESNSearch(estimator, space=space, progress=err.is_terminal, **training.search_keywords())
+    searcher.fit(X, y, **fit_params)
+    return searcher.best_estimator_ if training.pick is None else searcher.pick(training.pick)
+
+
+def fit_again(estimator: Any, training: Training, X: Any, y: Any, **fit_params: Any) -> Any:
+    """A searched estimator's settings on other data, measured against the budget anew; None if over it."""
+    from sklearn.base import clone
+
+    from echomote.search import ESNSearch
+
+    record = estimator.notes_.get("search")
+    chosen = [trial for trial in record["trials"] if trial["number"] == record["chosen"]] if record else []
+    fixed = {name: [value] for trial in chosen for name, value in trial["params"].items()}
+    searcher = ESNSearch(clone(estimator), space=fixed, **training.search_keywords() | {"n_trials": 0})
+    try:
+        again = searcher.fit(X, y, **fit_params).best_estimator_
+    except BudgetError:
+        tell(
+            "fitted on all the data the model would exceed the budget, so it stays as it was scored.", "note"
+        )
+        return None
+    if record:
+        again.notes_["search"] = record
+    return again

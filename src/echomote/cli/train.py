@@ -1,0 +1,148 @@
+"""`echomote train`."""
+
+import shlex
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from echomote.cli.describe_model import model_facts, model_summary, print_front
+from echomote.cli.files import check_output, read_data, require_labels
+from echomote.cli.options import AsJson, DataPath, ReportFile, flag_of, with_flags
+from echomote.cli.output import counted, print_facts, print_json, say, tell
+from echomote.cli.reading import with_reading_options
+from echomote.cli.tasks import TASKS, Task, task_named
+from echomote.cli.training import Training
+from echomote.errors import InputError
+
+if TYPE_CHECKING:
+    from echomote.data import Dataset
+
+_TESTED_ON = {
+    "test": "from --test",
+    "split": "in the data's own test part",
+    "holdout": "held out from the search",
+}
+
+
+@with_reading_options
+@with_flags(training=Training)
+def train(
+    path: DataPath,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The .mote file to write.")],
+    *,
+    test: Annotated[
+        Path | None,
+        typer.Option(metavar="DATA", help="Score on this. Default: a part that the search never saw."),
+    ] = None,
+    task: Annotated[
+        str | None,
+        typer.Option(
+            "--task", metavar="TASK", help=f"{', '.join(name for name in TASKS if name != 'rows')}."
+        ),
+    ] = None,
+    model: Annotated[
+        str, typer.Option(metavar="esn|perceptron", help="The perceptron learns from the rows of a table.")
+    ] = "esn",
+    report: ReportFile = None,
+    as_json: AsJson = False,
+    training: Training,
+    reading: dict[str, Any],
+) -> None:
+    """Search for a model, fit it, score it and save it."""
+    from echomote.api import save
+
+    check_output(output, "-o", [path, test])
+    if report:
+        check_output(report, "--report", [path, test, output])
+    mention_slow_engine()
+    data = read_data(path, task=_reader_task(task, model), **reading)
+    if data.options.task == "rows" and model.lower() == "esn":
+        raise InputError(
+            f"{path} looks like a table of separate rows. Pass --model perceptron to learn from rows; "
+            "if it is a log, pass --window."
+        )
+    kind = task_named(data.options.task)
+    if stray := sorted(training.given().keys() - kind.flags):
+        name = "--set" if stray[0] == "settings" else flag_of(stray[0])
+        raise InputError(f"{name} does not apply to the task {data.options.task}. Leave it out.")
+    require_labels(data, path)
+    fitting, testing, source = _parts(kind, data, test, training, reading)
+
+    tell(f"Training on {counted(len(fitting), data.unit)} ...")
+    start = time.perf_counter()
+    scored = estimator = kind.fit(fitting, training)
+    scores = kind.score(scored, testing) if len(testing) else {}
+    if source == "holdout" and scores and (again := kind.refit(scored, data, training)) is not None:
+        estimator, fitting = again, data
+    trained = {
+        "trained_on": len(fitting),
+        "tested_on": len(testing),
+        "test_source": source if scores else None,
+    }
+    trained |= {name: scores[name] for name in ("accuracy", "nmse") if name in scores}
+    estimator.notes_ |= {"reading": data.options.to_dict(), "classes": fitting.classes, "trained": trained}
+    save(estimator, output)
+
+    summary = model_summary(estimator, kind)
+    facts = model_facts(summary)
+    if scores:
+        tested = f"{counted(len(testing), data.unit)} {_TESTED_ON[source]}"
+        if estimator is not scored:
+            tested += f"; the same settings were then fitted on all {len(data):,}"
+        facts |= kind.headline(scores) | {"Tested on": tested}
+    else:
+        tell("no data could be spared to score the model. Record more, or pass --test.", "warning")
+    if report:
+        from echomote.report.page import write_report
+
+        sections = kind.sections(scored, testing, scores) if scores else []
+        write_report(report, output.name, facts, sections, estimator.notes_)
+    if as_json:
+        whole = {
+            "recordings": len(data),
+            "classes": data.classes,
+            "seconds": round(time.perf_counter() - start, 2),
+        }
+        print_json(summary | whole | trained | scores | {"model": str(output)})
+        return
+    print_facts(facts | {"Saved": output, "Report": report})
+    print_front(summary)
+    say(f"\nNext: echomote verify {shlex.join([str(output), str(test or path)])}")
+
+
+def _reader_task(task: str | None, model: str) -> str | None:
+    task, model = task and task.lower(), model.lower()
+    if model not in ("esn", "perceptron"):
+        raise InputError(f"--model is esn or perceptron, not {model!r}.")
+    if model == "perceptron" and task not in (None, "classify"):
+        raise InputError(f"the perceptron only classifies. Leave out --task {task}, or use --model esn.")
+    return "rows" if model == "perceptron" else task
+
+
+def _parts(
+    task: Task, data: "Dataset", test: Path | None, training: Training, reading: dict[str, Any]
+) -> "tuple[Dataset, Dataset, str]":
+    """What to fit on, what to score on, and where that came from."""
+    if test is not None:
+        testing = read_data(
+            test, like=data.options, **{name: reading[name] for name in reading.keys() & {"lazy"}}
+        )
+        require_labels(testing, test)
+        return data, testing, "test"
+    if parts := data.official_split():
+        return *parts, "split"
+    fitting, testing = task.split(data, training)
+    return fitting if len(testing) else data, testing, "holdout"
+
+
+def mention_slow_engine() -> None:
+    from echomote.engine import available_engines
+
+    if available_engines() == ["numpy"]:
+        tell(
+            "echomote was installed without its native kernels, so it runs on the slower NumPy engine. "
+            "Install a C++ compiler, and then echomote again.",
+            "note",
+        )

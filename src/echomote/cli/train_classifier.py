@@ -1,0 +1,105 @@
+"""The task "classify": a label for each recording or window."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from echomote.cli.output import print_table, say
+from echomote.cli.tasks import Task, fit_again, search
+from echomote.cli.training import RESERVOIR_FLAGS, Training
+from echomote.data import Dataset, validation_groups
+from echomote.errors import EchomoteWarning
+from echomote.estimators.classifier import ESNClassifier
+from echomote.report import Section
+from echomote.report.scores import accuracy_in_words, classification_scores
+
+_WIDEST_MATRIX = 12
+_CONFUSIONS_LISTED = 15
+
+
+class Labelling(Task):
+    """Scores and predictions for any model whose answers are labels."""
+
+    def score(self, estimator: Any, data: Dataset) -> dict[str, Any]:
+        scores = classification_scores(data.y, estimator.predict(data.X), estimator.classes_)
+        if unseen := scores["unseen_labels"]:
+            listed = ", ".join(f"{label} ({count:,})" for label, count in unseen.items())
+            known = ", ".join(map(str, estimator.classes_))
+            message = (
+                f"the model never saw these labels, so they count as wrong: {listed}. It knows: {known}."
+            )
+            warnings.warn(message, EchomoteWarning, stacklevel=2)
+        return scores
+
+    def headline(self, scores: dict[str, Any]) -> dict[str, str]:
+        return {"Accuracy": accuracy_in_words(scores)}
+
+    def print_scores(self, scores: dict[str, Any]) -> None:
+        names = ("precision", "recall", "f1")
+        rows = [
+            [
+                label,
+                f"{row['count']:,}",
+                *("-" if row[name] is None else f"{row[name]:.1%}" for name in names),
+            ]
+            for label, row in scores["per_class"].items()
+        ]
+        say()
+        print_table(["Class", "Count", "Precision", "Recall", "F1"], rows)
+        say()
+        labels, matrix = scores["confusion"]["labels"], scores["confusion"]["matrix"]
+        if len(labels) <= _WIDEST_MATRIX:
+            # Numbers head the columns where the labels would not fit a terminal.
+            brief = sum(len(label) + 2 for label in labels) + max(map(len, labels)) <= 70
+            header = labels if brief else [f"({number + 1})" for number in range(len(labels))]
+            sides = labels if brief else [f"{n} {label}" for n, label in zip(header, labels, strict=True)]
+            cells = [
+                [side, *(count or "." for count in row)] for side, row in zip(sides, matrix, strict=True)
+            ]
+            print_table(["True \\ predicted", *header], cells)
+        elif pairs := [(matrix[i][j], i, j) for i, j in np.argwhere(matrix) if i != j]:
+            commonest = sorted(pairs, key=lambda pair: -pair[0])[:_CONFUSIONS_LISTED]
+            confusions = [[labels[i], labels[j], count] for count, i, j in commonest]
+            print_table(["Commonest mistakes", "Taken for", "Count"], confusions, left=(0, 1))
+
+    def predict(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
+        columns: dict[str, Any] = {"recording": data.names or range(1, len(data) + 1)}
+        if data.offsets is not None:
+            columns["sample"] = data.offsets.tolist()
+        if data.starts is not None:
+            columns["time"] = data.starts.round(6).tolist()
+        columns |= self.answers(estimator, data)
+        return columns if data.y is None else columns | {"label": data.y.tolist()}
+
+    def answers(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
+        return {"prediction": estimator.predict(data.X).tolist()}
+
+    def sections(self, estimator: Any, data: Dataset, scores: dict[str, Any]) -> list[Section]:
+        from echomote.report.classification import classification_sections
+
+        return classification_sections(estimator, data, scores)
+
+
+class Classify(Labelling):
+    flags = RESERVOIR_FLAGS | {"class_weight"}
+
+    def fit(self, data: Dataset, training: Training) -> Any:
+        estimator = ESNClassifier(
+            class_weight=training.class_weights(np.unique(data.y).tolist()),
+            random_state=training.seed,
+            n_jobs=training.jobs,
+        )
+        return search(estimator, training, data.X, data.y, **_fit_params(data))
+
+    def refit(self, estimator: Any, data: Dataset, training: Training) -> Any:
+        return fit_again(estimator, training, data.X, data.y, **_fit_params(data))
+
+    def answers(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
+        confidence = estimator.predict_proba(data.X).max(axis=1)
+        return super().answers(estimator, data) | {"confidence": confidence.round(4).tolist()}
+
+
+def _fit_params(data: Dataset) -> dict[str, Any]:
+    return {"groups": validation_groups(data), "channels": data.channels, "sample_rate": data.sample_rate}

@@ -1,0 +1,107 @@
+"""The flags of `echomote train`, and what they mean to an estimator and its search."""
+
+import difflib
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from echomote.cli.options import Budget, option
+from echomote.errors import InputError
+
+_MODEL, _SEARCH = "The model", "The search"
+# What every task with a reservoir understands.
+RESERVOIR_FLAGS = frozenset(
+    {"topology", "units", "precision", "settings", "trials", "timeout", "sampler", "pick", "seed", "jobs"}
+    | {"target", "clock", "max_flash", "max_ram", "max_cycles"}
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Budget):
+    """A task lists in `Task.flags` those that it understands."""
+
+    topology: Annotated[str | None, option("KIND", "bank, random, crj or deep.", _MODEL)] = None
+    units: Annotated[str | None, option("N[,N...]", "The total, or each layer's.", _MODEL)] = None
+    precision: Annotated[str | None, option("float|int", "Default: what suits --target.", _MODEL)] = None
+    class_weight: Annotated[
+        str | None, option("WEIGHTS", "balanced, or LABEL=WEIGHT,LABEL=WEIGHT.", _MODEL)
+    ] = None
+    settings: Annotated[
+        list[str] | None,
+        option(
+            "NAME=VALUE", "Fix a setting, or bound it: NAME=LOW..HIGH, NAME=A|B. Repeatable.", _MODEL, "--set"
+        ),
+    ] = None
+    trials: Annotated[int | None, option("N", "Default: 30. 0: no search.", _SEARCH, min=0)] = None
+    timeout: Annotated[float | None, option("SECONDS", "Start no trial after this.", _SEARCH, min=0)] = None
+    sampler: Annotated[str | None, option("tpe|gp", "gp needs PyTorch. Default: tpe.", _SEARCH)] = None
+    pick: Annotated[
+        int | None, option("TRIAL", "Keep this trial of the front, not the most accurate.", _SEARCH, min=0)
+    ] = None
+    seed: Annotated[
+        int, option("N", "The same seed gives the same model.", _SEARCH, min=0, max=2**31 - 1)
+    ] = 0
+    jobs: Annotated[int | None, option("N", "Threads. Default: all cores.", _SEARCH)] = None
+
+    def space(self, known: Collection[str]) -> dict[str, Any]:
+        """The user's settings, of those `known`: a value, a (low, high) range or a list of choices each."""
+        texts = {"topology": self.topology, "units": self.units, "precision": self.precision}
+        space = {name: _setting(name, text.lower()) for name, text in texts.items() if text is not None}
+        for assignment in self.settings or ():
+            name, equals, text = assignment.partition("=")
+            name = name.strip().lower().replace("-", "_")
+            if not equals or not text.strip():
+                raise InputError(f"--set {assignment}: write NAME=VALUE, NAME=LOW..HIGH or NAME=A|B.")
+            if name not in known:
+                near = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, known, 1))
+                raise InputError(f"there is no setting {name!r}.{near} The settings are: {', '.join(known)}.")
+            if name in space:
+                raise InputError(f"{name} is set twice. Give it once.")
+            space[name] = _setting(name, text)
+        return space
+
+    def search_keywords(self) -> dict[str, Any]:
+        """For `ESNSearch`, apart from its space."""
+        given = self.given()
+        names = {"trials": "n_trials", "timeout": "timeout", "sampler": "sampler", "jobs": "n_jobs"}
+        names |= {name: name for name in vars(Budget())}
+        return {names[name]: given[name] for name in names if name in given} | {"random_state": self.seed}
+
+    def class_weights(self, labels: Collection[Any]) -> str | dict[Any, float] | None:
+        if self.class_weight is None or self.class_weight.lower() == "balanced":
+            return self.class_weight and "balanced"
+        by_text, weights = {str(label): label for label in labels}, {}
+        for pair in self.class_weight.split(","):
+            text, _, weight = (part.strip() for part in pair.rpartition("="))
+            if text not in by_text or not isinstance(_value(weight), int | float):
+                raise InputError(
+                    f"--class-weight {pair}: write balanced, or LABEL=WEIGHT. "
+                    f"The labels are: {', '.join(by_text)}."
+                )
+            weights[by_text[text]] = float(weight)
+        return weights
+
+
+def _setting(name: str, text: str) -> Any:
+    if "|" in text:
+        return [_value(choice) for choice in text.split("|")]
+    if ".." in text:
+        ends = tuple(map(_value, text.split("..")))
+        if len(ends) != 2 or not all(isinstance(end, int | float) for end in ends) or ends[0] > ends[1]:
+            raise InputError(f"{name}={text}: a range is two numbers, the lower first, such as 0.1..0.9.")
+        return ends
+    value = _value(text)
+    return [value] if isinstance(value, list) else value  # a bare list would mean choices
+
+
+def _value(text: str) -> Any:
+    text = text.strip()
+    if "," in text:
+        return [_value(part) for part in text.split(",")]
+    for parse in (int, float, lambda word: json.loads(word.lower().replace("none", "null"))):
+        try:
+            return parse(text)
+        except ValueError:
+            continue
+    return text

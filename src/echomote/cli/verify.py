@@ -1,0 +1,107 @@
+"""`echomote verify`."""
+
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from echomote.cli.describe_model import within
+from echomote.cli.files import open_model, read_for
+from echomote.cli.options import AsJson, Budget, DataPath, Firmware, ModelFile, Part, with_flags
+from echomote.cli.output import counted, print_facts, print_json, say, tell
+from echomote.cli.reading import with_reading_options
+
+if TYPE_CHECKING:
+    from echomote.targets.chips import Target
+
+
+@with_reading_options
+@with_flags(budget=Budget, firmware=Firmware)
+def verify(
+    model: ModelFile,
+    path: DataPath,
+    *,
+    part: Part = None,
+    as_json: AsJson = False,
+    budget: Budget,
+    firmware: Firmware,
+    reading: dict[str, Any],
+) -> None:
+    """Build firmware, run the data through it in a simulator, and compare every score with Python's.
+
+    The target and budget default to those that the model was trained for; without any, to this computer.
+    """
+    from echomote.targets.chips import get_target
+    from echomote.targets.firmware import TooBigError
+
+    estimator, task = open_model(model)
+    trained_for = estimator.notes_.get("budget") or {}
+    name = get_target(budget.target or trained_for.get("target") or "host").name
+    limits = (trained_for if trained_for.get("target") == name else {}) | budget.given()
+    chip = get_target(name, limits.get("clock") or limits.get("clock_hz"))
+    chip.require_tools()
+    data = read_for(estimator, path, reading, part)
+    tell(f"Running {counted(len(data), data.unit)} on {chip.name} ...")
+    try:
+        result = task.verify(
+            estimator, data, target=chip.name, clock=chip.clock_hz, **firmware.keywords()
+        ).to_dict()
+    except TooBigError as error:
+        if as_json:
+            size = error.sizes
+            sizes = {"flash_bytes": size.flash_bytes, "ram_bytes": size.static_ram_bytes} if size else {}
+            print_json({"passed": False, "target": chip.name, "problems": [str(error)]} | sizes)
+        raise
+    result["problems"] = [*result["problems"], *_excesses(result, chip, limits)]
+    result["passed"] = not result["problems"]
+    if as_json:
+        print_json(result)
+    else:
+        print_verification(result, chip, limits)
+    for problem in result["problems"]:
+        tell(problem, "error")
+    if result["problems"]:
+        raise typer.Exit(1)
+
+
+def _excesses(result: dict[str, Any], chip: "Target", limits: dict[str, Any]) -> list[str]:
+    measures = [("flash_bytes", "max_flash", "B of flash"), ("ram_bytes", "max_ram", "B of RAM")]
+    measures.append((str(chip.unit), "max_cycles", str(chip.unit)))
+    problems = [
+        f"over budget: {result[used]:,.0f} {unit}, where {limits[limit]:,.0f} are allowed."
+        for used, limit, unit in measures
+        if limits.get(limit) and result.get(used, 0) > limits[limit]
+    ]
+    if limits.get("max_cycles") and chip.unit is None:
+        tell(f"nothing is timed on {chip.name}, so the limit on cycles was not checked.", "warning")
+    if result.get("keeps_up") is False:
+        late = "the slowest push ends after the next sample is due."
+        if "clock_hz" in limits:  # it was trained to keep up on this chip
+            problems.append(f"over budget: {late}")
+        else:
+            tell(f"{late} Buffer the samples, or train with --target {chip.name}.", "warning")
+    return problems
+
+
+def print_verification(result: dict[str, Any], chip: "Target", limits: dict[str, Any]) -> None:
+    on_chip, unit = chip.family != "host", str(chip.unit)
+    match = f"within {result['tolerance']:g}" if result["tolerance"] else "exactly"
+    agreeing = max(result["recordings"] - result["mismatches"], 0)
+    time = within(result.get(unit), limits.get("max_cycles"), chip.unit)
+    if "milliseconds" in result:
+        time += f", {result['milliseconds']:,.2f} ms"
+    pace = {True: "; it keeps up with the samples", False: "; too slow for the sample rate", None: ""}
+    flash, ram = (f" of {size:,}" * on_chip for size in (chip.flash_bytes, chip.ram_bytes))
+    facts = {
+        "Target": chip.description + f" at {chip.clock_hz / 1e6:g} MHz, simulated" * on_chip,
+        "Agreement": f"{agreeing:,} of {result['recordings']:,} match Python {match}",
+        "Accuracy": f"{result['accuracy']:.1%}" if "accuracy" in result else "",
+        "NMSE": f"{result['nmse']:.4g}" if "nmse" in result else "",
+        "Flash": f"{result['flash_bytes']:,} B{flash}",
+        "RAM": f"{result['ram_bytes']:,} B{ram}, with {result['stack_bytes']:,} B of stack",
+        "Memory": f"{result['model_bytes']:,} B for what it learns" if "model_bytes" in result else "",
+        "Mean time": time,
+    }
+    if "worst_push" in result:
+        facts["Worst push"] = f"{result['worst_push']:,} {unit}{pace[result.get('keeps_up')]}"
+    print_facts(facts)
+    say(*(("Passed.", "bold green") if result["passed"] else ("Failed.", "bold red")))

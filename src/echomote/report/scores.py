@@ -1,0 +1,68 @@
+"""How well predicted labels match the true ones."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+_Z_95 = 1.959964
+
+
+def wilson_interval(right: int, count: int) -> tuple[float, float]:
+    """The 95% interval of a share. Unlike the normal one, it has a width at 100% too."""
+    spread = _Z_95 * math.sqrt(right * (count - right) / count + _Z_95**2 / 4)
+    centre, total = right + _Z_95**2 / 2, count + _Z_95**2
+    return max(0.0, (centre - spread) / total), min(1.0, (centre + spread) / total)
+
+
+def as_known(labels: Iterable[Any], known: Iterable[Any]) -> list[str]:
+    """Labels as text. A file gives "3" for what a model trained in Python knows as 3, or as 3.0."""
+    numbers = {label: str(label) for label in np.asarray(known).tolist() if not isinstance(label, str)}
+
+    def text(label: Any) -> str:
+        try:
+            return numbers.get(float(label), str(label)) if numbers else str(label)
+        except ValueError:
+            return str(label)
+
+    return [text(label) for label in labels]
+
+
+def classification_scores(
+    truth: Iterable[Any], predicted: Iterable[Any], known: Iterable[Any]
+) -> dict[str, Any]:
+    """JSON. A label that is not `known` to the model gets a row of its own, and counts as wrong."""
+    truth, predicted = as_known(truth, known), as_known(predicted, known)
+    classes = dict.fromkeys(as_known(known, known))
+    unseen = {label: count for label, count in sorted(Counter(truth).items()) if label not in classes}
+    positions = {label: index for index, label in enumerate(dict.fromkeys([*classes, *unseen, *predicted]))}
+    matrix = np.zeros((len(positions), len(positions)), int)
+    np.add.at(matrix, ([positions[label] for label in truth], [positions[label] for label in predicted]), 1)
+    right, counts, answered = matrix.diagonal().tolist(), matrix.sum(1).tolist(), matrix.sum(0).tolist()
+    per_class = {
+        label: {
+            "count": counts[i],
+            "precision": right[i] / answered[i] if answered[i] else None,
+            "recall": right[i] / counts[i] if counts[i] else None,
+            "f1": 2 * right[i] / (counts[i] + answered[i]) if counts[i] else None,
+        }
+        for label, i in positions.items()
+    }
+    return {
+        "accuracy": sum(right) / len(truth),
+        "accuracy_interval": wilson_interval(sum(right), len(truth)),
+        "balanced_accuracy": float(np.mean([row["recall"] for row in per_class.values() if row["count"]])),
+        "per_class": per_class,
+        "confusion": {"labels": list(positions), "matrix": matrix.tolist()},
+        "unseen_labels": unseen,
+    }
+
+
+def accuracy_in_words(scores: dict[str, Any]) -> str:
+    low, high = scores["accuracy_interval"]
+    words = f"{scores['accuracy']:.1%} (95% interval {low:.1%} to {high:.1%})"
+    if abs(scores["balanced_accuracy"] - scores["accuracy"]) > 0.02:
+        words += f"; {scores['balanced_accuracy']:.1%} with the classes weighted equally"
+    return words
