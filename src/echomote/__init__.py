@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from echomote.data import Dataset, load_japanese_vowels, read
     from echomote.engine import engine_name
     from echomote.estimators.classifier import ESNClassifier
+    from echomote.estimators.perceptron import BudgetKernelPerceptron
     from echomote.search import ESNSearch
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
+    "BudgetKernelPerceptron": "estimators.perceptron",
     "Dataset": "data",
     "ESNClassifier": "estimators.classifier",
     "ESNSearch": "search",
@@ -29,6 +31,7 @@ _HOMES = {
 }
 __all__ = [
     "BudgetError",
+    "BudgetKernelPerceptron",
     "Dataset",
     "ESNClassifier",
     "ESNSearch",

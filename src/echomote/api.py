@@ -10,11 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from echomote.codegen import emit
 from echomote.errors import InputError
 from echomote.estimators.base import ModelEstimator
+from echomote.estimators.perceptron import BudgetKernelPerceptron
 from echomote.files import write_atomically
 from echomote.model.file import read_model_file, write_model_file
 from echomote.targets.chips import get_target
 from echomote.targets.verification import Verification
 from echomote.targets.verify_classifier import verify_classifier
+from echomote.targets.verify_perceptron import verify_perceptron
 
 
 def fitted(estimator: Any) -> ModelEstimator:
@@ -54,11 +56,23 @@ def export(estimator: Any, folder: str | os.PathLike[str], *, name: str = "model
 
 
 def verify(
-    estimator: Any, X: Any, y: Any = None, *, target: str = "host", clock: float | None = None
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    target: str = "host",
+    clock: float | None = None,
+    learn: tuple[Any, Any] | None = None,
 ) -> Verification:
     """Builds firmware for the target, runs X through it in a simulator, and compares every score with Python's.
 
     With labels `y`, it also reports the chip's accuracy. `clock` is the chip's speed in hertz.
+    With `learn=(rows, labels)`, a perceptron's chip starts empty and learns those first.
     """
     estimator, chip = fitted(estimator), get_target(target, clock)
+    if isinstance(estimator, BudgetKernelPerceptron):
+        lessons = None if learn is None else estimator._lessons(*learn)
+        return verify_perceptron(estimator.model_, estimator._rows(X, reset=False), y, chip, lessons)
+    if learn is not None:
+        raise InputError("this model does not learn on the chip. Leave out --learn.")
     return verify_classifier(estimator.model_, list(estimator._batches(X)), y, chip)

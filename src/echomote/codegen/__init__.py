@@ -3,9 +3,14 @@
 from collections.abc import Callable
 
 from echomote.codegen.classifier import emit_classifier
+from echomote.codegen.perceptron import emit_perceptron
 from echomote.model import Linear, Model
+from echomote.model.kernel import Perceptron
 
-_EMITTERS: dict[type, Callable[[Model, str], dict[str, str]]] = {Linear: emit_classifier}
+_EMITTERS: dict[type, Callable[[Model, str], dict[str, str]]] = {
+    Linear: emit_classifier,
+    Perceptron: emit_perceptron,
+}
 
 
 def emit(model: Model, name: str) -> dict[str, str]:

@@ -21,7 +21,8 @@ def row_inputs(model: Model, rows: Array) -> Array:
 
 
 def label_positions(classes: Sequence[Any], labels: Array) -> Array:
-    positions = {label: position for position, label in enumerate(classes)}
+    """A file gives "3" for what was 3 in training, so a label's text counts as the label."""
+    positions = {name: position for position, label in enumerate(classes) for name in (label, str(label))}
     try:
         return np.array([positions[label] for label in labels.tolist()], np.uint8)
     except KeyError as error:

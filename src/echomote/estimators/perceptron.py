@@ -103,16 +103,11 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
 
         On the first call, `classes` lists every label that will ever occur; by default those in `y`.
         """
-        first = not hasattr(self, "model_")
-        rows, labels = self._table(X, y, reset=first)
-        if not first:
+        if hasattr(self, "model_"):
             if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
-                raise InputError(
-                    f"classes differs from the first call's, {self.classes_.tolist()}. Fit anew to change it."
-                )
-            return self._learn(
-                self.model_, rows, label_positions(self.classes_.tolist(), labels), self.notes_
-            )
+                raise InputError(f"classes must stay as it was on the first call: {self.classes_.tolist()}.")
+            return self._learn(self.model_, *self._lessons(X, y), self.notes_)
+        rows, labels = self._table(X, y, reset=True)
         if classes is None and len(set(labels.tolist())) < 2:
             raise InputError("the first rows show only one class. Pass classes=[...] with every label.")
         declared = labels if classes is None else classes
@@ -165,6 +160,11 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
         if len(labels) != len(rows):
             raise InputError(f"there are {len(rows)} rows but {len(labels)} labels.")
         return rows, labels
+
+    def _lessons(self, X: Any, y: Any) -> tuple[Array, Array]:
+        """More rows for a fitted model, and their classes' positions."""
+        rows, labels = self._table(X, y, reset=False)
+        return rows, label_positions(self.classes_.tolist(), labels)
 
     def _empty_model(
         self,

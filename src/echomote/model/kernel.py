@@ -159,9 +159,11 @@ class Perceptron(Stage):
         shape = (grid.side**self.attributes, grid_outputs(self.classes))
         require_array("the grid's weights", grid.weights, np.int8, shape)
         require(grid.weights.size <= MAX_GRID_WEIGHTS, "the grid is too large.")
+        require(grid.weights.min() >= -GRID_WEIGHT_LIMIT, "a grid's weight is out of range.")
 
     def _check_vectors(self, vectors: Vectors) -> None:
         held = vectors.owners.size
+        require(self.quantiser.top == max((1 << self.bits) - 1, 1), "the vectors must use every code.")
         require(max(held, 1) <= vectors.capacity <= MAX_VECTORS, "the capacity is out of range.")
         dtype = np.uint8 if self.integer else np.float32
         require_array("the vectors", vectors.codes, dtype, (held, self.attributes))

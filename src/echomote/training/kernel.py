@@ -65,12 +65,12 @@ def empty_perceptron(design: Design, ranges: Ranges, classes: int, *, drift: boo
     if design.rule == "grid":
         places = design.size**attributes
         levels = design.size * spec.grid_spacing(design.size, design.bits)
-        kernel = integer_kernel(design.width, levels, spec.GRID_PEAK, steps=8)
+        kernel = integer_kernel(design.width, levels, spec.GRID_PEAK)
         first, last = (0, 1) if drift else (0, 5)
         memory = Grid(design.size, np.zeros((places, spec.grid_outputs(classes)), np.int8))
     else:
         places, levels = design.size, 1 << design.bits
-        kernel = integer_kernel(design.width, levels) if design.bits else Kernel(design.width)
+        kernel = integer_kernel(design.width, levels, spec.VECTOR_PEAK) if design.bits else Kernel(design.width)
         first, last = (2, 3) if drift else (2, 6)
         codes = np.zeros((0, attributes), np.uint8 if design.bits else np.float32)
         rule = "pull" if design.rule == "pull" else "random"
@@ -79,11 +79,11 @@ def empty_perceptron(design: Design, ranges: Ranges, classes: int, *, drift: boo
     return Perceptron(classes, _quantiser(ranges, design.bits, levels), kernel, schedule, seed, memory)
 
 
-def integer_kernel(width: float, levels: int, peak: int = spec.VECTOR_PEAK, steps: int = 16) -> Kernel:
-    """A table with `steps` to `2 * steps` entries for each fall by e, each taken at its interval's middle."""
+def integer_kernel(width: float, levels: int, peak: int) -> Kernel:
+    """A table with 8 to 16 entries for each fall by e, each taken at its interval's middle."""
     Kernel(width)  # refuses a width that the arithmetic below could not take
     in_codes = width * levels**2
-    shift = min(max(0, math.floor(math.log2(in_codes / steps))), 31)
+    shift = min(max(0, math.floor(math.log2(in_codes / 8))), 31)
     middles = (np.arange(255) << shift) + ((1 << shift) - 1) / 2
     table = np.rint(peak * np.exp(-middles / in_codes)).astype(np.uint8)
     return Kernel(width, table[table > 0], shift)
