@@ -13,12 +13,13 @@ from echomote import engine
 from echomote.errors import EchomoteWarning, InputError
 from echomote.estimators import inputs
 from echomote.estimators.base import ReservoirEstimator, label_notes, seed_of
-from echomote.estimators.stream import RecordingStream
-from echomote.model import Array, Model
+from echomote.estimators.stream import ContinuousStream, RecordingStream, open_stream
+from echomote.model import Array, Model, changed
 from echomote.model.formats import POOLED_FRACTION
-from echomote.training.classifier import Examples, fit_classifier
+from echomote.training.classifier import Examples, blank_classifier, fit_classifier
 from echomote.training.discriminant import READOUTS
 from echomote.training.settings import PerLayer, Settings, one_of, positive
+from echomote.training.stream import StreamSettings
 
 
 class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # type: ignore[misc]
@@ -75,6 +76,14 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
     precision : "float" or "int"
     state_bits, readout_bits : 8 or 16
         Of an integer model. States have 8 bits by default, unless the weights need 16.
+    window, hop : int, optional
+        On a stream, answer for the last `window` samples every `hop` (by default, every `window`).
+    trigger : bool or float
+        On a stream, answer for each movement instead. 2 needs twice the motion that True does.
+    smoothing : int
+        Each window moves a stream's scores 1/`smoothing` of the way to its own.
+    min_confidence : float, optional
+        A stream answers "unsure" where the best class's probability is lower.
     random_state : int, RandomState or None
     n_jobs : int, optional
         Threads; by default all cores. It never changes a result.
@@ -125,6 +134,11 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
         precision: str = "float",
         state_bits: int | None = None,
         readout_bits: int = 8,
+        window: int | None = None,
+        hop: int | None = None,
+        trigger: bool | float = False,
+        smoothing: int = 1,
+        min_confidence: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -157,6 +171,11 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
         self.precision = precision
         self.state_bits = state_bits
         self.readout_bits = readout_bits
+        self.window = window
+        self.hop = hop
+        self.trigger = trigger
+        self.smoothing = smoothing
+        self.min_confidence = min_confidence
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -195,7 +214,12 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
         one_of(8, 16).check("readout_bits", self.readout_bits)
         if self.alpha is not None:
             positive(1e12).check("alpha", self.alpha)
-        return Settings.of(vars(self))
+        window = StreamSettings.of(vars(self)).window
+        return Settings.of(vars(self) | {"max_steps": self.max_steps or window})
+
+    def _with_stream(self, model: Model, examples: Examples) -> Model:
+        stream = StreamSettings.of(vars(self)).make(model.signal, examples.statistics.recordings)
+        return changed(model, stream=stream) if stream else model
 
     def _fit(self, examples: Examples, notes: dict[str, Any]) -> Self:
         model, discriminant = fit_classifier(
@@ -207,9 +231,14 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
             seed=seed_of(self.random_state),
             threads=engine.thread_count(self.n_jobs),
         )
+        model = self._with_stream(model, examples)
         self._adopt(model, notes | {"alpha": discriminant.alpha, "readout": discriminant.kind})
         self._warn_if_cut(examples.statistics.longest)
         return self
+
+    def _blank(self, examples: Examples) -> Model:
+        """The model that `_fit` would make, but untrained: enough to estimate its cost."""
+        return blank_classifier(examples, self._settings(), self.readout_bits, seed_of(self.random_state))
 
     def _adopt(self, model: Model, notes: dict[str, Any]) -> None:
         super()._adopt(model, notes)
@@ -244,10 +273,13 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
         states = [self._states_of(recording) for batch in self._batches(X) for recording in batch]
         return np.stack(states) if getattr(X, "ndim", 0) > 1 else states
 
-    def stream(self) -> RecordingStream:
-        """A state to push samples into, one at a time: the twin of the exported C."""
+    def stream(self) -> RecordingStream | ContinuousStream:
+        """A state to push samples into, one at a time: the twin of the exported C.
+
+        With `window` or `trigger` it runs for ever, and `push` returns the answers. Otherwise it takes one recording.
+        """
         check_is_fitted(self)
-        return RecordingStream(self.model_, self.classes_)
+        return open_stream(self.model_, self.classes_)
 
     def _log_odds(self, X: Any) -> Array:
         scores = self.scores(X)

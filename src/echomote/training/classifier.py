@@ -13,7 +13,7 @@ from echomote.model import Array, Decision, Label, Linear, Model, Reservoir, Sig
 from echomote.model.formats import FEATURE_UNIT
 from echomote.training.discriminant import Discriminant, choose_discriminant
 from echomote.training.features import fit_standardiser, in_deviations
-from echomote.training.folds import grouped_folds
+from echomote.training.folds import grouped_folds, stratified_folds
 from echomote.training.quantise import quantise_scores
 from echomote.training.reservoir import make_reservoir, make_signal
 from echomote.training.ridge import Moments, RidgePath, require_memory
@@ -66,6 +66,16 @@ class Examples:
     @property
     def sampled(self) -> bool:
         return len(self.rows) < len(self.classes)
+
+    def thinned(self, count: int) -> "Examples":
+        """About `count` of the sample, in the same mix of classes."""
+        folds = stratified_folds(self.classes[self.rows], max(1, len(self.rows) // count), 0)
+        _, firsts = np.unique(self.classes[self.rows], return_index=True)
+        places = np.union1d(folds[0], firsts)
+        rows = self.rows[places]
+        groups = None if self.groups is None else self.groups[rows]
+        recordings = [self.statistics.recordings[place] for place in places]
+        return Examples(recordings, self.classes[rows], self.labels, self.weights[rows], groups)
 
     def targets(self, rows: Array | slice) -> Array:
         return np.eye(len(self.labels))[self.classes[rows]]
@@ -149,6 +159,16 @@ def assemble(examples: Examples, features: Features, discriminant: Discriminant,
         readout,
         Decision(examples.labels, discriminant.sharpness / scale),
     )
+
+
+def blank_classifier(examples: Examples, settings: Settings, readout_bits: int, seed: int) -> Model:
+    """A model of the right shape with a readout of zeros, which is all that its cost depends on."""
+    signal = make_signal(settings, examples.statistics, examples.channels, examples.sample_rate)
+    reservoir = make_reservoir(settings, examples.statistics, seed)
+    types = ("int16", f"int{readout_bits}", "int32") if reservoir.format.integer else ("float32",) * 3
+    classes, zeros = len(examples.labels), np.zeros(reservoir.features, types[0])
+    weights, bias = np.zeros((classes, reservoir.features), types[1]), np.zeros(classes, types[2])
+    return Model(signal, reservoir, Linear(Standardiser(zeros, zeros), weights, bias), Decision(examples.labels))
 
 
 def fit_classifier(

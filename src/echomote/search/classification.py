@@ -1,0 +1,187 @@
+"""The search for a classifier."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from echomote.estimators.base import seed_of
+from echomote.estimators.classifier import ESNClassifier
+from echomote.search.budget import Budget
+from echomote.search.problem import Problem, Score
+from echomote.search.space import Choice, Params, Range, Space
+from echomote.targets import costs
+from echomote.targets.verify_classifier import verify_classifier
+from echomote.training import topologies
+from echomote.training.classifier import Examples, extract
+from echomote.training.discriminant import assess, choose_discriminant
+from echomote.training.folds import stratified_folds
+
+SUBSET_RECORDINGS = 400
+MEASURED_RECORDINGS = 48
+NARROW_FRAMES = 255  # so many frames fit the narrowest sums
+SMALL_RAM = 4096
+
+USUAL = list(topologies.DEFAULT_POOLING)
+POOLINGS = [
+    USUAL,
+    ["max", "positive", "change"],
+    ["mean", "max", "change"],
+    ["last", "mean"],
+    ["max", "change", "segments"],
+]
+FRUGAL_POOLINGS = [
+    ["segments"],
+    ["max", "segments"],
+    ["change", "segments"],
+    ["max", "change"],
+    ["mean", "max"],
+]
+
+
+class Classification(Problem):
+    def __init__(
+        self,
+        estimator: ESNClassifier,
+        budget: Budget | None,
+        X: Any,
+        y: Any,
+        cv: int,
+        *,
+        groups: Any = None,
+        channels: Any = None,
+        sample_rate: float | None = None,
+    ) -> None:
+        super().__init__(estimator, budget)
+        self.examples, self.notes = estimator._examples(X, y, groups, channels, sample_rate)
+        self.cv, self.seed = cv, seed_of(estimator.random_state)
+        self.subset = self.examples.thinned(max(SUBSET_RECORDINGS, 12 * len(self.examples.labels)))
+        self.has_subset = 2 * len(self.subset.rows) <= len(self.examples.rows)
+        self.mean_steps = float(self.examples.statistics.recordings.lengths.mean())
+
+    def space(self) -> Space:
+        topology, statistics = self.estimator.topology, self.examples.statistics
+        space: Space = {
+            "spectral_radius": Range(0.5, 1.2, 0.9, log=False),
+            "input_scaling": Range(0.1, 1.5, 0.3),
+        }
+        if topology == "bank":
+            space["units"] = Range(192, 1024, topologies.BANK_UNITS)
+            space["leak_rate"] = Choice([None, 1.0, 0.5, 0.25])
+        else:
+            space["units"] = Range(48, 400, topologies.LAYER_UNITS)
+            space["leak_rate"] = Range(0.03, 1, 0.3)
+            if topology == "crj":
+                space |= {"jump": Range(2, 40, 7), "jump_weight": Range(0.1, 2, 0.5)}
+            else:
+                space["density"] = Range(0.01, 0.2, 0.15 if topology == "deep" else 0.05)
+        space["pooling"] = Choice(POOLINGS)
+        if self.budget is None:
+            return space
+        space["units"] = Range(4 if topology != "deep" else 9, 1536 if topology == "bank" else 400, 4)
+        space["pooling"] = Choice(POOLINGS + FRUGAL_POOLINGS)
+        space["segments"] = Range(2, 5, 3, log=False)
+        space["frame"] = Range(1, max(1, min(256, statistics.typical_steps // 6)), 1)
+        space["input_fan_in"] = Choice([None, *(n for n in (1, 2, 4) if n < statistics.recordings.channels)])
+        if topology == "bank":
+            space |= {"rates": Choice([None, 1, 2, 3]), "differences": Choice([True, False])}
+            space["ring_size"] = Choice([32, 8, 16, 64])
+        return space
+
+    def starts(self) -> list[Params]:
+        """A few structures that suit small chips, from the richest to the leanest."""
+        if self.budget is None:
+            return []
+        steps = self.examples.statistics.typical_steps
+        coarse, fine = (1 << max(0, round(math.log2(steps / frames))) for frames in (16, 40))
+        lean = {"frame": coarse, "rates": 1, "input_fan_in": 1, "input_scaling": 0.5, "leak_rate": 0.5}
+        return [
+            {"frame": fine, "rates": 2, "input_fan_in": 2, "pooling": ["max", "change", "segments"]},
+            {
+                "frame": fine,
+                "rates": 2,
+                "input_fan_in": 2,
+                "ring_size": 16,
+                "pooling": ["max", "positive", "change"],
+            },
+            {"frame": coarse, "rates": 1, "input_fan_in": 2, "pooling": ["max", "change", "segments"]},
+            lean | {"differences": False, "ring_size": 64, "pooling": ["segments"]},
+            lean | {"ring_size": 16, "pooling": ["segments"]},
+            lean | {"ring_size": 8, "pooling": ["max", "change"]},
+            lean | {"differences": False, "frame": steps, "leak_rate": 1.0, "pooling": ["mean", "max"]},
+        ]
+
+    def promise(self, params: Params) -> float:
+        """More features are better, up to as many as the default model has; then the richer structure wins."""
+        reservoir = self.configured(params)._blank(self.examples).reservoir
+        return float(min(reservoir.features, topologies.BANK_UNITS * len(USUAL)))
+
+    def sizes(self, params: Params, units: Range) -> list[int]:
+        settings = self.estimator.get_params() | params
+        ring = (settings["ring_size"] or topologies.RING_SIZE) if settings["topology"] == "bank" else 8
+        sizes = [n for n in super().sizes(params, units) if n < 4 * ring or n % ring == 0]
+        return sizes or [int(units.low)]
+
+    def complete(self, params: Params) -> Params:
+        settings = self.estimator.get_params() | params
+        params = dict(params)
+        if "jump" in params and isinstance(settings["units"], int):
+            params["jump"] = max(2, min(params["jump"], settings["units"] // 2))
+        if self.budget is None:
+            return params
+        if self.budget.target.family != "host" and "precision" not in params:
+            params["precision"] = "int"
+        if settings["max_steps"] is None and (max_steps := self._max_steps(settings)):
+            params["max_steps"] = max_steps
+        return params
+
+    def _max_steps(self, settings: Params) -> int | None:
+        """Room beyond the longest training recording, as far as RAM can spare it."""
+        assert self.budget is not None
+        longest, narrow = self.examples.statistics.longest, NARROW_FRAMES * (settings["frame"] or 1)
+        if self.budget.max_ram > 8 * SMALL_RAM:
+            return None
+        roomy = math.ceil(longest * (1.25 if self.budget.max_ram <= SMALL_RAM else 2))
+        if "segments" in (settings["pooling"] or USUAL):
+            return roomy
+        return narrow if longest <= narrow else roomy
+
+    def reservoirs(self) -> int:
+        if self.estimator.topology == "crj":
+            return 1  # it has nothing random
+        return 1 if self.estimator.topology == "bank" else 3
+
+    def score(self, params: Params, seed: int, subset: bool = False) -> Score:
+        estimator, examples = self.configured(params), self.subset if subset else self.examples
+        path = extract(examples, estimator._settings(), seed, 1, None).path
+        classes, folds = examples.classes[examples.rows], examples.folds(min(self.cv, 5))
+        found = choose_discriminant(path, classes, estimator.readout, estimator.alpha, folds)
+        if folds is None:
+            held_out = path.leave_folds_out(found.alpha, stratified_folds(classes, self.cv, self.seed))
+            found = assess(path, classes, found.kind, found.alpha, held_out)
+        accuracy = np.average(found.held_out.argmax(axis=1) == classes, weights=path.weights)
+        parts = found.quality * path.weights / path.weights.mean()
+        if folds is not None and examples.groups is not None:
+            # Related recordings are one piece of evidence, not many.
+            group_of = np.unique(examples.groups[examples.rows], return_inverse=True)[1]
+            parts = np.bincount(group_of, parts) * (group_of.max() + 1) / len(parts)
+        return Score(parts, {"accuracy": float(accuracy)})
+
+    def fit(self, params: Params) -> ESNClassifier:
+        return self.configured(params)._fit(self.examples, self.notes)  # type: ignore[no-any-return]
+
+    def estimate(self, params: Params) -> costs.Footprint:
+        assert self.budget is not None
+        return costs.estimate(
+            self.configured(params)._blank(self.examples), self.budget.target, self.mean_steps
+        )
+
+    def measure(self, estimator: ESNClassifier) -> costs.Footprint:
+        """On recordings spread over the lengths, with the time scaled to the mean length of them all."""
+        assert self.budget is not None
+        recordings = self.examples.statistics.recordings
+        count = min(MEASURED_RECORDINGS, len(recordings), max(2, int(20_000 / self.mean_steps)))
+        places = ((np.arange(count) + 0.5) * len(recordings) / count).astype(int)
+        chosen = recordings.subset(np.argsort(recordings.lengths, kind="stable")[places])
+        result = verify_classifier(estimator.model_, [chosen], None, self.budget.target)
+        return self.footprint_of(result, max(1, self.mean_steps / chosen.lengths.mean()))

@@ -1,0 +1,246 @@
+"""ESNSearch."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any, Self
+
+import optuna
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from echomote import engine
+from echomote.engine.threads import blas_threads
+from echomote.errors import InputError
+from echomote.estimators.base import seed_of
+from echomote.estimators.classifier import ESNClassifier
+from echomote.search import selection
+from echomote.search.budget import make_budget
+from echomote.search.classification import Classification
+from echomote.search.problem import Problem
+from echomote.search.space import Params, restrict
+from echomote.search.trials import Record, Scorer, Trials, make_sampler
+from echomote.training.settings import positive, whole
+
+PROBLEMS: dict[type, Callable[..., Problem]] = {ESNClassifier: Classification}
+
+
+def _delegated(name: str) -> Any:
+    def method(self: "ESNSearch", *arguments: Any, **options: Any) -> Any:
+        check_is_fitted(self)
+        return getattr(self.best_estimator_, name)(*arguments, **options)
+
+    method.__name__, method.__doc__ = name, f"`best_estimator_.{name}`."
+    return available_if(lambda self: hasattr(self._base(), name))(method)
+
+
+class ESNSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """Tunes an estimator by Bayesian search, if need be within what a chip can hold. docs/search.md has the method.
+
+    Parameters
+    ----------
+    estimator : ESNClassifier or ESNRegressor, optional
+        Its parameters that differ from their defaults stay as they are.
+    n_trials : int
+        The first trial is the default model. With 0, that model is fitted without a search.
+    timeout : float, optional
+        Seconds after which no more trials start.
+    space : dict, optional
+        For any parameter: a value that fixes it, a (low, high) tuple, or a list of choices.
+    n_reservoirs : int, optional
+        Random reservoirs that a setting is scored on: by default 3, and 1 for a bank or a cycle with jumps.
+    sampler : "tpe" or "gp"
+        Tree-structured Parzen estimators, or a Gaussian process with expected improvement (needs PyTorch).
+    cv : int
+        Stratified folds; when `fit` is given `groups`, folds of whole groups, and at most 5.
+    target : str, optional
+        A chip. The model then stays within three quarters of its flash and half of its RAM, and is an integer
+        one unless `space` fixes the precision.
+    clock, max_flash, max_ram, max_cycles : optional
+        The chip's hertz, other limits in bytes, and a limit on the cycles (or instructions) for one recording.
+    progress : bool
+        Shows a bar on standard error.
+    random_state : int
+    n_jobs : int, optional
+        Threads; by default all cores. It never changes a result.
+
+    Attributes
+    ----------
+    best_estimator_, best_params_, best_score_
+    trials_ : a dict for each trial, with its number, params, state, score and estimated costs.
+    front_ : the trials that no other beats in both score and cost. `pick` fits any of them.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_trials: int = 32,
+        timeout: float | None = None,
+        space: Mapping[str, Any] | None = None,
+        n_reservoirs: int | None = None,
+        sampler: str = "tpe",
+        cv: int = 10,
+        target: str | None = None,
+        clock: float | None = None,
+        max_flash: int | None = None,
+        max_ram: int | None = None,
+        max_cycles: int | None = None,
+        progress: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.n_trials = n_trials
+        self.timeout = timeout
+        self.space = space
+        self.n_reservoirs = n_reservoirs
+        self.sampler = sampler
+        self.cv = cv
+        self.target = target
+        self.clock = clock
+        self.max_flash = max_flash
+        self.max_ram = max_ram
+        self.max_cycles = max_cycles
+        self.progress = progress
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
+        """`fit_params` are those of the estimator's own `fit`, such as `groups` and `sample_rate`."""
+        deadline = time.monotonic() + (self.timeout or math.inf)
+        trials = self._prepare(X, y, fit_params)
+        with self._scorer(trials.problem) as trials.scorer:
+            records, winner = self._search(trials, deadline) if self.n_trials else self._default(trials)
+        self.trials_, self.front_, self._trials = records, selection.front(records), trials
+        self.best_score_ = winner.get("score")
+        self.best_params_, self.best_estimator_ = self._fit_trial(winner)
+        for name in ("classes_", "n_features_in_"):
+            if hasattr(self.best_estimator_, name):
+                setattr(self, name, getattr(self.best_estimator_, name))
+        return self
+
+    def pick(self, number: int) -> Any:
+        """Fits the trial with that number, such as one of `front_`, and returns the estimator."""
+        check_is_fitted(self)
+        usable = {record["number"]: record for record in self.trials_ if record["state"] != "too large"}
+        if number not in usable:
+            on_front = ", ".join(str(record["number"]) for record in self.front_)
+            raise InputError(f"there is no trial {number} that fits. Those on the front are: {on_front}.")
+        if self._trials is None:
+            raise InputError("a pickled search does not keep its data. Fit it again before picking.")
+        return self._fit_trial(usable[number])[1]
+
+    def _base(self) -> Any:
+        return ESNClassifier() if self.estimator is None else self.estimator
+
+    def _prepare(self, X: Any, y: Any, fit_params: dict[str, Any]) -> Trials:
+        whole(0, 1_000_000).check("n_trials", self.n_trials)
+        whole(2, 1000).check("cv", self.cv)
+        if self.n_reservoirs is not None:
+            whole(1, 100).check("n_reservoirs", self.n_reservoirs)
+        if self.timeout is not None:
+            positive(1e9).check("timeout", self.timeout)
+        make_problem = next((make for kind, make in PROBLEMS.items() if isinstance(self._base(), kind)), None)
+        if make_problem is None:
+            raise InputError(
+                f"ESNSearch tunes echomote's reservoir estimators, not a {type(self._base()).__name__}."
+            )
+
+        estimator, seed = clone(self._base()), seed_of(self.random_state) % (1 << 32)
+        estimator.random_state = seed_of(estimator.random_state)
+        estimator.n_jobs = self.n_jobs if estimator.n_jobs is None else estimator.n_jobs
+        limits = (self.clock, self.max_flash, self.max_ram, self.max_cycles, fit_params.get("sample_rate"))
+        problem = make_problem(estimator, make_budget(self.target, *limits), X, y, self.cv, **fit_params)
+        seeds = range(
+            estimator.random_state, estimator.random_state + (self.n_reservoirs or problem.reservoirs())
+        )
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        study = optuna.create_study(direction="maximize", sampler=make_sampler(self.sampler, seed))
+        return Trials(
+            problem, restrict(problem.space(), estimator, self.space), study, lambda jobs: [], seeds
+        )
+
+    @contextmanager
+    def _scorer(self, problem: Problem) -> Iterator[Scorer]:
+        pool = ThreadPoolExecutor(engine.thread_count(problem.estimator.n_jobs))
+        try:
+            with blas_threads(1):
+                yield lambda jobs: pool.map(lambda job: problem.score(*job), jobs)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _search(self, trials: Trials, deadline: float) -> tuple[list[Record], Record]:
+        columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+        with Progress(
+            *columns, console=Console(stderr=True), disable=not self.progress, transient=True
+        ) as bar:
+            task = bar.add_task("Searching", total=self.n_trials)
+            trials.run(self.n_trials, deadline, lambda records: bar.update(task, completed=len(records)))
+            if not any("score" in record for record in trials.records()):
+                return self._default(trials)
+            winner = selection.choose(trials)
+            return trials.records() + selection.smaller_versions(trials, winner), winner
+
+    def _default(self, trials: Trials) -> tuple[list[Record], Record]:
+        """The default model or, under a budget, the most promising of the starting points that fit."""
+        records = []
+        for start in trials.starts():
+            params, footprint = trials.plan(optuna.trial.FixedTrial(start))
+            records.append(
+                {"number": 0, "params": params, "state": "untried"} | (asdict(footprint) if footprint else {})
+            )
+        budget = trials.problem.budget
+        if budget is None:
+            return records[:1], records[0]
+        fitting = [record for record in records if budget.load(selection.footprint_in(record)) <= 1]
+        if not fitting:
+            raise budget.refusal(
+                min(map(selection.footprint_in, records + trials.records()), key=budget.load)
+            )
+        winner = max(fitting, key=lambda record: trials.problem.promise(record["params"]))
+        return [winner], winner
+
+    def _fit_trial(self, record: Record) -> tuple[Params, Any]:
+        trials, params = self._trials, record["params"]
+        assert trials is not None
+        if trials.problem.budget is None:
+            estimator = trials.problem.fit(params)
+        else:
+            params, estimator = selection.fit_within_budget(trials, params)
+        if "score" in record or len(self.trials_) > 1:
+            front = [each["number"] for each in self.front_]
+            estimator.notes_["search"] = {"trials": self.trials_, "front": front, "chosen": record["number"]}
+        return params, estimator
+
+    predict = _delegated("predict")
+    predict_proba = _delegated("predict_proba")
+    decision_function = _delegated("decision_function")
+    transform = _delegated("transform")
+    forecast = _delegated("forecast")
+    score = _delegated("score")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves the training data behind."""
+        state = dict(super().__getstate__())
+        return state | {"_trials": None} if "_trials" in state else state
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self._base())
+        for name in (
+            "estimator_type",
+            "classifier_tags",
+            "regressor_tags",
+            "transformer_tags",
+            "input_tags",
+            "target_tags",
+        ):
+            setattr(tags, name, getattr(inner, name))
+        return tags

@@ -1,0 +1,98 @@
+"""What a search needs to know of a task, and the sizing of a model to a budget."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+from sklearn.base import clone
+
+from echomote.errors import ToolError
+from echomote.model import Array
+from echomote.search.budget import Budget
+from echomote.search.space import Params, Range, Space
+from echomote.targets.costs import Footprint
+from echomote.targets.verification import Verification
+
+
+@dataclass(frozen=True)
+class Score:
+    """How one reservoir did on held-out data. Higher is better."""
+
+    parts: Array  # nearly independent, and the same ones for every setting; their mean is the score
+    figures: dict[str, float] = field(default_factory=dict)  # for people, such as the accuracy
+
+
+class Problem(ABC):
+    """`params` are always changes to the estimator's own parameters."""
+
+    has_subset = False  # whether `score` can make a quick first estimate on part of the data
+
+    def __init__(self, estimator: Any, budget: Budget | None) -> None:
+        self.estimator, self.budget = estimator, budget
+
+    def configured(self, params: Params) -> Any:
+        return clone(self.estimator).set_params(**params)
+
+    @abstractmethod
+    def space(self) -> Space:
+        """Under a budget, `units` is the range within which the largest size that fits is taken."""
+
+    def starts(self) -> list[Params]:
+        """Settings to try first, after the space's defaults."""
+        return []
+
+    def complete(self, params: Params) -> Params:
+        """Adds what follows from the chosen settings, the data and the chip."""
+        return params
+
+    def promise(self, params: Params) -> float:
+        """Ranks settings that fit a budget, where there is no search to score them."""
+        return 0.0
+
+    def sizes(self, params: Params, units: Range) -> list[int]:
+        """The sizes that are worth trying, smallest first."""
+        return list(range(int(units.low), int(units.high) + 1))
+
+    @abstractmethod
+    def reservoirs(self) -> int:
+        """How many random reservoirs it takes to judge a setting."""
+
+    @abstractmethod
+    def score(self, params: Params, seed: int, subset: bool = False) -> Score:
+        """Runs on one thread, beside other calls."""
+
+    @abstractmethod
+    def fit(self, params: Params) -> Any:
+        """The fitted estimator."""
+
+    @abstractmethod
+    def estimate(self, params: Params) -> Footprint:
+        """By the cost model."""
+
+    @abstractmethod
+    def measure(self, estimator: Any) -> Footprint:
+        """By building and running its firmware."""
+
+    def largest_fitting(
+        self, params: Params, units: Range | None, room: float = 1.0
+    ) -> tuple[Params, Footprint]:
+        """The largest size whose estimate is within `room` times the budget, or else the smallest of all."""
+        assert self.budget is not None
+        candidates = [params | {"units": size} for size in self.sizes(params, units)] if units else [params]
+        low, high = 0, len(candidates) - 1
+        while low < high:
+            # Large models are slow to draw, so the search feels its way up from the small end.
+            middle = min((low + high + 1) // 2, 2 * low + 8)
+            if self.budget.load(self.estimate(self.complete(candidates[middle]))) <= room:
+                low = middle
+            else:
+                high = middle - 1
+        chosen = self.complete(candidates[low])
+        return chosen, self.estimate(chosen)
+
+    def footprint_of(self, result: Verification, time_factor: float = 1.0) -> Footprint:
+        assert self.budget is not None
+        if not result.passed and result.ram_bytes <= self.budget.target.ram_bytes:
+            raise ToolError(f"the firmware for {result.target} failed: {' '.join(result.problems)}")
+        cost = (result.cycles or result.instructions or 0) * time_factor
+        return Footprint(result.flash_bytes, result.ram_bytes, round(cost), result.worst_push or 0)

@@ -1,0 +1,111 @@
+"""Picks the winner of a search, makes sure that it fits, and traces accuracy against cost."""
+
+from dataclasses import asdict, astuple, replace
+from typing import Any
+
+import numpy as np
+
+from echomote.search.space import Params
+from echomote.search.trials import Record, Trials, summary
+from echomote.targets.costs import Footprint
+from echomote.targets.firmware import TooBigError
+
+FINALISTS = 3
+# Standard errors by which a trial must beat the default. It is the best of many, so chance alone gives it about two.
+NEEDED_GAIN = 3.0
+NEEDED_GAIN_UNDER_BUDGET = 1.0  # there the default is only a guess
+SMALLER_SHARES = (0.5, 0.25, 0.125)
+COSTS = ("flash_bytes", "ram_bytes", "cost")
+
+
+def choose(trials: Trials) -> Record:
+    """Scores the best few again on fresh reservoirs, and leaves the first setting only for a gain above the noise."""
+    default, *others = [record for record in trials.records() if "score" in record]
+    rivals = sorted(
+        (each for each in others if each["score"] > default["score"]), key=lambda each: -each["score"]
+    )
+    finalists = [default, *rivals[:FINALISTS]]
+    if not rivals:
+        return default
+    fresh = [seed + len(trials.seeds) for seed in trials.seeds]
+    scores = trials.scores([record["params"] for record in finalists], fresh)
+    gains = [score.parts - scores[0].parts for score in scores]
+    needed = NEEDED_GAIN_UNDER_BUDGET if trials.problem.budget else NEEDED_GAIN
+    clear = [
+        (gain.mean() + record["score"], -record["number"], record)
+        for record, gain in zip(finalists, gains, strict=True)
+        if len(gain) > 1 and gain.mean() > needed * gain.std(ddof=1) / np.sqrt(len(gain))
+    ]
+    return max(clear)[2] if clear else default
+
+
+def fit_within_budget(trials: Trials, params: Params) -> tuple[Params, Any]:
+    """Fits the setting and measures it where the tools exist. If the estimate was off, sizes it again."""
+    problem, budget = trials.problem, trials.problem.budget
+    assert budget is not None
+    can_measure = budget.target.runnable and not budget.target.missing_tools()
+    while True:
+        estimator, estimate = problem.fit(params), problem.estimate(params)
+        try:
+            footprint = problem.measure(estimator) if can_measure else estimate
+        except TooBigError:
+            footprint = replace(
+                estimate, flash_bytes=max(estimate.flash_bytes, round(1.05 * budget.max_flash))
+            )
+        if not footprint.cost:  # the host counts nothing
+            footprint = replace(footprint, cost=estimate.cost, worst_push=estimate.worst_push)
+        if budget.load(footprint) <= 1:
+            estimator.notes_["budget"] = budget.notes() | asdict(footprint) | {"measured": can_measure}
+            return params, estimator
+        # Shrink each limit that was passed by as much as its estimate fell short.
+        room = min(
+            guess / used
+            for guess, used, limit in zip(astuple(estimate), astuple(footprint), budget.limits(), strict=True)
+            if limit and used > limit
+        )
+        units = trials.units and replace(trials.units, high=max(trials.units.low, params["units"] - 1))
+        smaller, _ = problem.largest_fitting(params, units, min(room, 1))
+        if smaller == params:
+            raise budget.refusal(footprint)
+        params = smaller
+
+
+def smaller_versions(trials: Trials, record: Record) -> list[Record]:
+    """The winner's settings at a few smaller sizes. Trials all fill the budget, so alone they would show no trade."""
+    if trials.units is None:
+        return []
+    sizes = sorted(
+        {max(int(trials.units.low), int(record["params"]["units"] * share)) for share in SMALLER_SHARES}
+    )
+    settings = [trials.problem.complete(record["params"] | {"units": size}) for size in sizes]
+    first = len(trials.study.get_trials(deepcopy=False))
+    return [
+        {"number": first + index, "params": params} | asdict(trials.problem.estimate(params)) | summary(score)
+        for index, (params, score) in enumerate(zip(settings, trials.scores(settings), strict=True))
+    ]
+
+
+def front(records: list[Record]) -> list[Record]:
+    """The trials that no other beats in score and in every cost, cheapest first."""
+    scored = [record for record in records if "score" in record]
+
+    if not scored:
+        return []
+
+    def merits(record: Record) -> list[float]:
+        costs = [record[name] for name in COSTS if name in record] or [
+            np.sum(record["params"].get("units", 0))
+        ]
+        return [*costs, -record["score"]]
+
+    table = np.array([merits(record) for record in scored])
+    kept = [
+        record
+        for record, row in zip(scored, table, strict=True)
+        if not ((table <= row).all(1) & (table < row).any(1)).any()
+    ]
+    return sorted(kept, key=merits)
+
+
+def footprint_in(record: Record) -> Footprint:
+    return Footprint(*(record[name] for name in (*COSTS, "worst_push")))

@@ -1,0 +1,85 @@
+"""Predicts a model's flash, RAM and time on a chip, with no tool chain.
+
+Tables and state are counted exactly. Code, stack and time are counts from workload.py times the prices in
+support/prices.json, which `python -m benchmarks.costs --calibrate` fits to simulated firmware.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+
+from echomote.codegen.classifier import linear_bytes
+from echomote.codegen.layout import Layout
+from echomote.model import Linear, Model
+from echomote.targets import workload
+from echomote.targets.chips import Target
+from echomote.targets.processes import SUPPORT
+
+PRICES = SUPPORT / "prices.json"
+
+
+@dataclass(frozen=True)
+class Footprint:
+    flash_bytes: int
+    ram_bytes: int
+    cost: int  # of one recording, in the target's cycles or instructions
+    worst_push: int
+
+
+class Prices:
+    """One chip's prices, for one number format."""
+
+    def __init__(self, target: Target, bits: int) -> None:
+        self._prices = _all_prices()[priced_as(target, bits)][str(bits)]
+
+    def time(self, counts: workload.Counts) -> float:
+        return self._total("time", counts)
+
+    def code(self, counts: workload.Counts) -> float:
+        return self._total("code", counts)
+
+    def stack(self, counts: workload.Counts) -> float:
+        return self._total("stack", counts)
+
+    def _total(self, kind: str, counts: workload.Counts) -> float:
+        return float(sum(self._prices[kind].get(name, 0) * count for name, count in counts.items()))
+
+
+@cache
+def _all_prices() -> dict[str, dict[str, dict[str, dict[str, float]]]]:
+    return json.loads(PRICES.read_text())  # type: ignore[no-any-return]
+
+
+def priced_as(target: Target, bits: int) -> str:
+    """The chip whose prices stand for this one's: itself, or its nearest relative that was measured."""
+    if target.name in _all_prices():
+        return target.name
+    if target.family == "avr":
+        return "uno" if target.has_multiplier else "attiny85"
+    if target.has_fpu and bits == 32:
+        return "cortex-m4"
+    return {"xtensa": "xtensa-lx106", "riscv": "rv32imc", "cortex-m": "cortex-m0"}.get(
+        target.family, "cortex-a53"
+    )
+
+
+def estimate(model: Model, target: Target, steps: float) -> Footprint:
+    """`steps` is the mean length of a recording."""
+    assert model.reservoir is not None and isinstance(model.readout, Linear)
+    return projection_footprint(Layout(model.reservoir), model.readout, target, steps)
+
+
+def projection_footprint(layout: Layout, linear: Linear, target: Target, steps: float) -> Footprint:
+    prices, aligned = Prices(target, layout.format.bits), target.family != "avr"
+    tables = layout.table_bytes() + linear_bytes(linear)
+    stack = prices.stack(workload.stack_parts(layout, linear.outputs, aligned))
+    return Footprint(
+        round(tables + prices.code(workload.code_parts(layout))),
+        round(layout.state_bytes(aligned) + stack + tables * target.tables_in_ram),
+        round(prices.time(recording_work(layout, linear, steps))),
+        round(prices.time(workload.push_work(layout, worst=True))),
+    )
+
+
+def recording_work(layout: Layout, linear: Linear, steps: float) -> workload.Counts:
+    return workload.scaled(workload.push_work(layout), steps) + workload.answer_work(layout, linear, steps)
