@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from echomote.engine import engine_name
     from echomote.estimators.classifier import ESNClassifier
     from echomote.estimators.perceptron import BudgetKernelPerceptron
+    from echomote.estimators.stream import Answer
     from echomote.search import ESNSearch
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
+    "Answer": "estimators.stream",
     "BudgetKernelPerceptron": "estimators.perceptron",
     "Dataset": "data",
     "ESNClassifier": "estimators.classifier",
@@ -30,6 +32,7 @@ _HOMES = {
     "verify": "api",
 }
 __all__ = [
+    "Answer",
     "BudgetError",
     "BudgetKernelPerceptron",
     "Dataset",

@@ -15,8 +15,8 @@ from echomote.files import write_atomically
 from echomote.model.file import read_model_file, write_model_file
 from echomote.targets.chips import get_target
 from echomote.targets.verification import Verification
-from echomote.targets.verify_classifier import verify_classifier
 from echomote.targets.verify_perceptron import verify_perceptron
+from echomote.targets.verify_recordings import verify_recordings
 
 
 def fitted(estimator: Any) -> ModelEstimator:
@@ -75,4 +75,4 @@ def verify(
         return verify_perceptron(estimator.model_, estimator._rows(X, reset=False), y, chip, lessons)
     if learn is not None:
         raise InputError("this model does not learn on the chip. Leave out --learn.")
-    return verify_classifier(estimator.model_, list(estimator._batches(X)), y, chip)
+    return verify_recordings(estimator.model_, list(estimator._batches(X)), y, chip)

@@ -8,7 +8,7 @@ import numpy as np
 
 from echomote.cli.output import print_table, say
 from echomote.cli.tasks import Task, fit_again, search
-from echomote.cli.training import RESERVOIR_FLAGS, Training
+from echomote.cli.training import RESERVOIR_FLAGS, STREAM_FLAGS, Training
 from echomote.data import Dataset, validation_groups
 from echomote.errors import EchomoteWarning
 from echomote.estimators.classifier import ESNClassifier
@@ -83,13 +83,14 @@ class Labelling(Task):
 
 
 class Classify(Labelling):
-    flags = RESERVOIR_FLAGS | {"class_weight"}
+    flags = RESERVOIR_FLAGS | STREAM_FLAGS | {"class_weight"}
 
     def fit(self, data: Dataset, training: Training) -> Any:
         estimator = ESNClassifier(
             class_weight=training.class_weights(np.unique(data.y).tolist()),
             random_state=training.seed,
             n_jobs=training.jobs,
+            **training.stream_keywords(data.options.window, data.options.hop),
         )
         return search(estimator, training, data.X, data.y, **_fit_params(data))
 

@@ -9,12 +9,16 @@ from typing import Annotated, Any
 from echomote.cli.options import Budget, option
 from echomote.errors import InputError
 
-_MODEL, _SEARCH = "The model", "The search"
+_MODEL, _SEARCH, _ROWS = "The model", "The search", "The perceptron"
+_DEVICE = "On the device"
+_ROWS = "The perceptron"
 # What every task with a reservoir understands.
 RESERVOIR_FLAGS = frozenset(
     {"topology", "units", "precision", "settings", "trials", "timeout", "sampler", "pick", "seed", "jobs"}
     | {"target", "clock", "max_flash", "max_ram", "max_cycles"}
 )
+
+STREAM_FLAGS = frozenset({"trigger", "smoothing", "min_confidence"})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +37,18 @@ class Training(Budget):
             "NAME=VALUE", "Fix a setting, or bound it: NAME=LOW..HIGH, NAME=A|B. Repeatable.", _MODEL, "--set"
         ),
     ] = None
+    trigger: Annotated[
+        bool,
+        option(
+            None, "On a stream, answer for each movement. (--window answers each hop.)", _DEVICE, "--trigger"
+        ),
+    ] = False
+    smoothing: Annotated[
+        int, option("N", "Average a stream's scores over about N windows.", _DEVICE, min=1)
+    ] = 1
+    min_confidence: Annotated[
+        float | None, option("P", "A stream answers 'unsure' under this probability.", _DEVICE, min=0, max=1)
+    ] = None
     trials: Annotated[int | None, option("N", "Default: 30. 0: no search.", _SEARCH, min=0)] = None
     timeout: Annotated[float | None, option("SECONDS", "Start no trial after this.", _SEARCH, min=0)] = None
     sampler: Annotated[str | None, option("tpe|gp", "gp needs PyTorch. Default: tpe.", _SEARCH)] = None
@@ -43,6 +59,12 @@ class Training(Budget):
         int, option("N", "The same seed gives the same model.", _SEARCH, min=0, max=2**31 - 1)
     ] = 0
     jobs: Annotated[int | None, option("N", "Threads. Default: all cores.", _SEARCH)] = None
+    rule: Annotated[str | None, option("RULE", "random, pull or grid. Default: the best.", _ROWS)] = None
+    bits: Annotated[int | None, option("N", "For each attribute, 1 to 8. Default: the best.", _ROWS)] = None
+    budget: Annotated[int | None, option("N", "The most vectors to hold.", _ROWS)] = None
+    model_bytes: Annotated[int | None, option("BYTES", "The most memory for them.", _ROWS)] = None
+    kernel_width: Annotated[float | None, option("W", "With each range scaled to 1.", _ROWS)] = None
+    drift: Annotated[bool, option(None, "Keep following classes that move.", _ROWS, "--drift")] = False
 
     def space(self, known: Collection[str]) -> dict[str, Any]:
         """The user's settings, of those `known`: a value, a (low, high) range or a list of choices each."""
@@ -67,6 +89,10 @@ class Training(Budget):
         names = {"trials": "n_trials", "timeout": "timeout", "sampler": "sampler", "jobs": "n_jobs"}
         names |= {name: name for name in vars(Budget())}
         return {names[name]: given[name] for name in names if name in given} | {"random_state": self.seed}
+
+    def stream_keywords(self, window: Any, hop: Any) -> dict[str, Any]:
+        """For an estimator. A model that is trained on windows runs on the same windows."""
+        return {"window": window, "hop": hop} | {name: getattr(self, name) for name in STREAM_FLAGS}
 
     def class_weights(self, labels: Collection[Any]) -> str | dict[Any, float] | None:
         if self.class_weight is None or self.class_weight.lower() == "balanced":

@@ -6,7 +6,7 @@ import numpy as np
 
 from echomote.codegen.layout import FEATURES_AT_ONCE, LONGEST_UNROLLED, Layout
 from echomote.codegen.rendering import render
-from echomote.model import Linear, Model, formats
+from echomote.model import Linear, Model, formats, stream
 
 
 def reservoir_context(model: Model) -> dict[str, Any]:
@@ -18,6 +18,7 @@ def reservoir_context(model: Model) -> dict[str, Any]:
         "reservoir": model.reservoir,
         "format": layout.format,
         "formats": formats,
+        "stream_spec": stream,
         "longest_unrolled": LONGEST_UNROLLED,
     }
 

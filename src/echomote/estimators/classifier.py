@@ -238,7 +238,8 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
 
     def _blank(self, examples: Examples) -> Model:
         """The model that `_fit` would make, but untrained: enough to estimate its cost."""
-        return blank_classifier(examples, self._settings(), self.readout_bits, seed_of(self.random_state))
+        model = blank_classifier(examples, self._settings(), self.readout_bits, seed_of(self.random_state))
+        return self._with_stream(model, examples)
 
     def _adopt(self, model: Model, notes: dict[str, Any]) -> None:
         super()._adopt(model, notes)

@@ -1,13 +1,16 @@
-"""The Python twin of the exported C's state."""
+"""The Python twins of the exported C's state and stream."""
 
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
 from echomote import engine
+from echomote.engine.stream import best_answers, make_cutter, smooth, stream_answers
 from echomote.errors import InputError
 from echomote.model import Array, Model
 from echomote.model.limits import MAX_SAMPLE
+from echomote.model.stream import Code
 
 
 def checked_sample(sample: Any, channels: int) -> Array:
@@ -52,4 +55,61 @@ class RecordingStream:
 
     def classify(self) -> Any:
         """The best label, or None while nothing has been pushed."""
-        return self._classes[self.scores().argmax()] if self._steps else None
+        return (
+            _named(best_answers(self._model, self.scores()[None])[0], self._classes) if self._steps else None
+        )
+
+
+class Answer(StrEnum):
+    """The answers that name no class. Each equals its name in lower case."""
+
+    UNSURE = "unsure"
+    UNKNOWN = "unknown"
+
+
+class ContinuousStream:
+    """Takes samples for ever, in constant memory, and answers at the end of each window or movement."""
+
+    def __init__(self, model: Model, classes: Array) -> None:
+        self._model, self._classes = model, classes
+        self.reset()
+
+    def reset(self) -> None:
+        """Starts again, as after a gap in the samples."""
+        self._cutter = make_cutter(self._model)
+        self._scores: Array | None = None
+        self._recording: Array | None = None
+
+    def push(self, sample: Any) -> Any:
+        """Takes one value a channel. Returns None, or when an answer is due a label or an `Answer`.
+
+        NaN is refused and changes nothing.
+        """
+        recording = self._cutter.push(checked_sample(sample, len(self._model.signal.channels)))
+        if recording is None:
+            return None
+        scores = engine.scores(self._model, engine.pack([recording]))[0]
+        self._recording, self._scores = recording, smooth(self._model, self._scores, scores)
+        return _named(stream_answers(self._model, self._scores[None])[0], self._classes)
+
+    def scores(self) -> Array:
+        """The smoothed scores behind the last answer."""
+        return _after_an_answer(self._scores)
+
+    def recording(self) -> Array:
+        """The (time, channels) samples behind the last answer."""
+        return _after_an_answer(self._recording)
+
+
+def open_stream(model: Model, classes: Array) -> RecordingStream | ContinuousStream:
+    return (ContinuousStream if model.stream else RecordingStream)(model, classes)
+
+
+def _named(answer: int, classes: Array) -> Any:
+    return classes[answer] if answer >= 0 else Answer[Code(answer).name]
+
+
+def _after_an_answer(array: Array | None) -> Array:
+    if array is None:
+        raise InputError("the stream has given no answer since its last reset. Push more samples.")
+    return array.copy()

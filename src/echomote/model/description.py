@@ -9,6 +9,7 @@ from echomote.model.readout import Linear
 from echomote.model.reservoir import Reservoir
 from echomote.model.signal import Signal
 from echomote.model.stage import Stage, require
+from echomote.model.stream import Stream
 
 Label: TypeAlias = bool | int | float | str
 # Every readout has `check(signal, reservoir, classes)`, which raises unless it suits them.
@@ -16,10 +17,14 @@ Readout: TypeAlias = Linear | Perceptron
 
 
 class Decision(Stage):
-    """The answer is the label of the first highest score; softmax(scores * sharpness) is its probability."""
+    """The answer is the label of the first highest score; softmax(scores * sharpness) is its probability.
+
+    Where even that score is under `floor`, the answer is "unknown".
+    """
 
     labels: tuple[Label, ...]
     sharpness: float = 1.0
+    floor: int | None = None
 
     def __post_init__(self) -> None:
         require(1 <= len(self.labels) <= MAX_CLASSES, f"a model has at most {MAX_CLASSES} classes.")
@@ -32,6 +37,7 @@ class Model(Stage):
     reservoir: Reservoir | None
     readout: Readout
     decision: Decision | None  # None where the outputs are numbers
+    stream: Stream | None = None
 
     def __post_init__(self) -> None:
         if self.reservoir is not None:
@@ -40,6 +46,11 @@ class Model(Stage):
                 self.reservoir.format.integer == self.integer, "the signal and reservoir differ in precision."
             )
         self.readout.check(self.signal, self.reservoir, len(self.decision.labels) if self.decision else 0)
+        if self.stream is not None:
+            require(
+                self.reservoir and self.decision, "only a model that labels recordings can have a stream."
+            )
+            self.stream.check(self.signal)
 
     @property
     def integer(self) -> bool:

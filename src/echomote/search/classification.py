@@ -11,9 +11,9 @@ from echomote.search.budget import Budget
 from echomote.search.problem import Problem, Score
 from echomote.search.space import Choice, Params, Range, Space
 from echomote.targets import costs
-from echomote.targets.verify_classifier import verify_classifier
+from echomote.targets.verify_recordings import verify_recordings
 from echomote.training import topologies
-from echomote.training.classifier import Examples, extract
+from echomote.training.classifier import extract
 from echomote.training.discriminant import assess, choose_discriminant
 from echomote.training.folds import stratified_folds
 
@@ -183,5 +183,5 @@ class Classification(Problem):
         count = min(MEASURED_RECORDINGS, len(recordings), max(2, int(20_000 / self.mean_steps)))
         places = ((np.arange(count) + 0.5) * len(recordings) / count).astype(int)
         chosen = recordings.subset(np.argsort(recordings.lengths, kind="stable")[places])
-        result = verify_classifier(estimator.model_, [chosen], None, self.budget.target)
+        result = verify_recordings(estimator.model_, [chosen], None, self.budget.target)
         return self.footprint_of(result, max(1, self.mean_steps / chosen.lengths.mean()))

@@ -5,17 +5,24 @@ support/prices.json, which `python -m benchmarks.costs --calibrate` fits to simu
 """
 
 import json
+import math
 from dataclasses import dataclass
 from functools import cache
 
 from echomote.codegen.classifier import linear_bytes
 from echomote.codegen.layout import Layout
 from echomote.model import Linear, Model
+from echomote.model.stream import Trigger
 from echomote.targets import workload
 from echomote.targets.chips import Target
 from echomote.targets.processes import SUPPORT
 
 PRICES = SUPPORT / "prices.json"
+STREAM_PRICES = {
+    "avr": (240, 60, 700),
+    "other": (160, 25, 60),
+}  # code; time for a window's push; for a division
+STREAM_STACK = 24
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,35 @@ def priced_as(target: Target, bits: int) -> str:
 def estimate(model: Model, target: Target, steps: float) -> Footprint:
     """`steps` is the mean length of a recording."""
     assert model.reservoir is not None and isinstance(model.readout, Linear)
-    return projection_footprint(Layout(model.reservoir), model.readout, target, steps)
+    footprint = projection_footprint(Layout(model.reservoir), model.readout, target, steps)
+    return streamed(footprint, model, model.readout.outputs, target, steps) if model.stream else footprint
+
+
+def streamed(one: Footprint, model: Model, scores: int, target: Target, steps: float) -> Footprint:
+    """From the footprint of one recording, that of a stream: every open window holds a state and takes each
+    sample, and one push also gives the answer."""
+    assert model.reservoir is not None and model.stream is not None
+    layout, stream, cut = Layout(model.reservoir), model.stream, model.stream.cut
+    prices, channels = Prices(target, layout.format.bits), model.reservoir.channels
+    code, push, division = STREAM_PRICES["avr" if target.family == "avr" else "other"]
+    divisions = (stream.smoothing > 1) + (stream.min_confidence > 0)
+    ram = (cut.overlap - 1) * layout.state_bytes(target.family != "avr") + 2 * cut.overlap + STREAM_STACK
+    ram += 4 * scores * (stream.smoothing > 1)
+    if isinstance(cut, Trigger):
+        ram += channels * (4 + cut.lead * (2 if model.integer else 4))
+        code, push = 2 * code, push * (1 + 2 * channels)
+    deciding = divisions * scores * division
+    answering = one.cost - steps * prices.time(workload.push_work(layout)) + deciding
+    # Windows end their longest frames together only where the hop is a multiple of the frame.
+    frame = layout.rates[-1].frame
+    together = 1 if isinstance(cut, Trigger) else -(-cut.overlap * math.gcd(cut.hop, frame) // frame)
+    pushing = together * one.worst_push + (cut.overlap - together) * prices.time(workload.push_work(layout))
+    return Footprint(
+        one.flash_bytes + code * (1 + divisions),
+        one.ram_bytes + ram,
+        round(one.cost + steps * push + deciding),
+        round(pushing + cut.overlap * push + answering),
+    )
 
 
 def projection_footprint(layout: Layout, linear: Linear, target: Target, steps: float) -> Footprint:
