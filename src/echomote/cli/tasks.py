@@ -19,6 +19,7 @@ HELD_OUT = 0.2
 # The reader's task: (the estimator's class, the module in cli/, its Task)
 TASKS = {
     "classify": ("ESNClassifier", "train_classifier", "Classify"),
+    "rows": ("BudgetKernelPerceptron", "train_perceptron", "Rows"),
 }
 
 

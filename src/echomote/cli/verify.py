@@ -1,11 +1,12 @@
 """`echomote verify`."""
 
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from echomote.cli.describe_model import within
-from echomote.cli.files import open_model, read_for
+from echomote.cli.files import open_model, read_for, require_labels
 from echomote.cli.options import AsJson, Budget, DataPath, Firmware, ModelFile, Part, with_flags
 from echomote.cli.output import counted, print_facts, print_json, say, tell
 from echomote.cli.reading import with_reading_options
@@ -20,6 +21,10 @@ def verify(
     model: ModelFile,
     path: DataPath,
     *,
+    learn: Annotated[
+        Path | None,
+        typer.Option(metavar="DATA", help="Have the chip learn this first. A perceptron starts empty."),
+    ] = None,
     part: Part = None,
     as_json: AsJson = False,
     budget: Budget,
@@ -40,11 +45,14 @@ def verify(
     chip = get_target(name, limits.get("clock") or limits.get("clock_hz"))
     chip.require_tools()
     data = read_for(estimator, path, reading, part)
+    keywords = firmware.keywords()
+    if learn is not None:
+        lessons = read_for(estimator, learn, reading)
+        require_labels(lessons, learn)
+        keywords["learn"] = (lessons.X, lessons.y)
     tell(f"Running {counted(len(data), data.unit)} on {chip.name} ...")
     try:
-        result = task.verify(
-            estimator, data, target=chip.name, clock=chip.clock_hz, **firmware.keywords()
-        ).to_dict()
+        result = task.verify(estimator, data, target=chip.name, clock=chip.clock_hz, **keywords).to_dict()
     except TooBigError as error:
         if as_json:
             size = error.sizes
@@ -101,6 +109,11 @@ def print_verification(result: dict[str, Any], chip: "Target", limits: dict[str,
         "Memory": f"{result['model_bytes']:,} B for what it learns" if "model_bytes" in result else "",
         "Mean time": time,
     }
+    if result.get("rows_learnt"):
+        same = "matches" if result["memory_matches"] else "differs from"
+        facts["Learning"] = (
+            f"{counted(result['rows_learnt'], 'rows')} from empty; the final memory {same} Python's"
+        )
     if "worst_push" in result:
         facts["Worst push"] = f"{result['worst_push']:,} {unit}{pace[result.get('keeps_up')]}"
     print_facts(facts)

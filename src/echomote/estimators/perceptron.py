@@ -132,12 +132,16 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
         """(rows, classes): the scores of the exported C, int32 or float32."""
         check_is_fitted(self, "model_")
         rows = self._rows(X, reset=False)
-        return perceptron_scores(_perceptron(self.model_), row_inputs(self.model_, rows))
+        return perceptron_scores(self._perceptron, row_inputs(self.model_, rows))
 
     def decision_function(self, X: Any) -> Array:
         """The scores as floats: (rows, classes), or for two classes (rows,) in favour of the second."""
         scores = self.scores(X).astype(np.float64)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    @property
+    def _perceptron(self) -> Perceptron:
+        return _perceptron_of(self.model_)
 
     def _rows(self, X: Any, reset: bool) -> Array:
         for name, kind in getattr(X, "dtypes", {}).items():
@@ -226,7 +230,7 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
         return low, high
 
     def _learn(self, model: Model, rows: Array, labels: Array, notes: dict[str, Any]) -> Self:
-        perceptron = teach_perceptron(_perceptron(model), row_inputs(model, rows), labels)[0]
+        perceptron = teach_perceptron(_perceptron_of(model), row_inputs(model, rows), labels)[0]
         self._adopt(
             changed(model, readout=perceptron), notes | {"named_columns": hasattr(self, "feature_names_in_")}
         )
@@ -234,7 +238,7 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
 
     def _adopt(self, model: Model, notes: dict[str, Any]) -> None:
         super()._adopt(model, notes)
-        perceptron = _perceptron(model)
+        perceptron = self._perceptron
         memory = perceptron.memory
         self.n_features_in_ = perceptron.attributes
         if notes.get("named_columns"):
@@ -248,7 +252,7 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
         self.model_bytes_ = perceptron.model_bytes
 
 
-def _perceptron(model: Model) -> Perceptron:
+def _perceptron_of(model: Model) -> Perceptron:
     assert isinstance(model.readout, Perceptron)
     return model.readout
 
