@@ -1,5 +1,6 @@
 """The public functions that take a fitted estimator."""
 
+import copy
 import importlib
 import os
 from pathlib import Path
@@ -8,11 +9,14 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from echomote.codegen import emit
+from echomote.codegen.formats import lay_out
+from echomote.codegen.selftest import emit_self_test, make_vectors
 from echomote.errors import InputError
 from echomote.estimators.base import ModelEstimator
 from echomote.estimators.perceptron import BudgetKernelPerceptron
 from echomote.files import write_atomically
 from echomote.model.file import read_model_file, write_model_file
+from echomote.model.rescale import PerChannel, for_sensor, sensor_input
 from echomote.targets.chips import get_target
 from echomote.targets.verification import Verification
 from echomote.targets.verify_perceptron import verify_perceptron
@@ -48,11 +52,42 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise InputError(f"{path} holds no valid {saved.estimator}: {error}") from error
 
 
-def export(estimator: Any, folder: str | os.PathLike[str], *, name: str = "model") -> list[Path]:
-    """Writes NAME.c and NAME.h into the folder, and returns their paths."""
-    files = {Path(folder) / file: text for file, text in emit(fitted(estimator).model_, name).items()}
+def export(
+    estimator: Any,
+    folder: str | os.PathLike[str],
+    *,
+    name: str = "model",
+    format: str = "c",
+    input_scale: PerChannel | None = None,
+    input_offset: PerChannel | None = None,
+    self_test: bool = False,
+) -> list[Path]:
+    """Writes the model as C, and returns the files' paths. docs/export.md has the details.
+
+    `format` is "c" for NAME.c and NAME.h in the folder, or "arduino" or "cmake" for a library in folder/NAME.
+    With `input_scale` and `input_offset`, the C takes a sensor's counts: value * scale + offset.
+    `self_test` adds NAME_self_test(), which checks a few known answers on a real board.
+    """
+    estimator = _as_shipped(estimator, input_scale, input_offset)
+    model = estimator.model_
+    sources = emit(model, name) | (_self_test(estimator, name) if self_test else {})
+    files = {Path(folder) / file: text for file, text in lay_out(model, name, sources, format).items()}
     write_atomically(files)
     return list(files)
+
+
+def _as_shipped(estimator: Any, scale: PerChannel | None, offset: PerChannel | None) -> Any:
+    """A copy that holds the model which goes on the chip."""
+    shipped = copy.copy(fitted(estimator))
+    shipped.model_ = for_sensor(shipped.model_, scale, offset)
+    return shipped
+
+
+def _self_test(estimator: Any, name: str) -> dict[str, str]:
+    model = estimator.model_
+    vectors = make_vectors(model)
+    expected = estimator.scores(vectors.recordings() if model.reservoir else vectors.samples)
+    return emit_self_test(model, name, vectors, expected)
 
 
 def verify(
@@ -62,14 +97,19 @@ def verify(
     *,
     target: str = "host",
     clock: float | None = None,
+    input_scale: PerChannel | None = None,
+    input_offset: PerChannel | None = None,
     learn: tuple[Any, Any] | None = None,
 ) -> Verification:
     """Builds firmware for the target, runs X through it in a simulator, and compares every score with Python's.
 
     With labels `y`, it also reports the chip's accuracy. `clock` is the chip's speed in hertz.
     With `learn=(rows, labels)`, a perceptron's chip starts empty and learns those first.
+    `input_scale` and `input_offset` are those of `export`; X stays in the training data's units.
     """
-    estimator, chip = fitted(estimator), get_target(target, clock)
+    estimator, chip = _as_shipped(estimator, input_scale, input_offset), get_target(target, clock)
+    X = sensor_input(estimator.model_, X)
+    learn = learn and (sensor_input(estimator.model_, learn[0]), learn[1])
     if isinstance(estimator, BudgetKernelPerceptron):
         lessons = None if learn is None else estimator._lessons(*learn)
         return verify_perceptron(estimator.model_, estimator._rows(X, reset=False), y, chip, lessons)

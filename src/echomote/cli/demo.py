@@ -14,6 +14,8 @@ from echomote.cli.verify import print_verification
 if TYPE_CHECKING:
     from echomote.data import Dataset
 
+_UNO_FLASH = 10 * 1024
+
 
 def demo(
     output: Annotated[
@@ -34,7 +36,7 @@ def demo(
     result = {"recordings": len(data), "channels": data.channels, "classes": data.classes}
     result |= {"engine": em.engine_name()}
     host = _stage("1. The default model, as C on this computer", "vowels", "host", parts, output, as_json)
-    uno = _stage("2. An integer model sized for an Arduino Uno", "vowels_uno", "uno", parts, output, as_json)
+    uno = _stage("2. An integer model in 10 kB of an Arduino Uno", "vowels_uno", "uno", parts, output, as_json)
     passed = all(stage.get("passed", True) for stage in (host, uno))
     if as_json:
         print_json(result | host | {"uno": uno, "passed": passed})
@@ -50,9 +52,11 @@ def _stage(
     import echomote as em
     from echomote.targets.chips import get_target, install_line
 
-    (train, test), chip, start = parts, get_target(target), time.perf_counter()
-    search = em.ESNSearch(em.ESNClassifier(), n_trials=0, target=None if target == "host" else target)
-    model = search.fit(train.X, train.y, channels=train.channels).best_estimator_
+    (train, test), chip, model = parts, get_target(target), em.ESNClassifier()
+    if target != "host":
+        model = em.ESNSearch(model, n_trials=0, target=target, max_flash=_UNO_FLASH)
+    start = time.perf_counter()
+    model.fit(train.X, train.y, channels=train.channels)
     seconds, accuracy = time.perf_counter() - start, model.score(test.X, test.y)
     em.save(model, folder / f"{name}.mote")
     files = [str(path) for path in (folder / f"{name}.mote", *em.export(model, folder, name=name))]

@@ -36,6 +36,7 @@ class Signal(Stage):
     channels: tuple[str, ...]
     counts: Counts | None = None  # None in a float model
     sample_rate: float | None = None
+    sensor: Counts | None = None  # where a float model was rescaled for export: the counts that it now takes
 
     def __post_init__(self) -> None:
         size = len(self.channels)

@@ -1,0 +1,91 @@
+"""The report's sections for a model that answers with labels."""
+
+from typing import Any
+
+import numpy as np
+
+from echomote.data import Dataset
+from echomote.report import Section, figures
+from echomote.report.scores import as_known
+
+_CLASSES_DRAWN = 24
+_WIDEST_MATRIX = 60
+_MISTAKES_LISTED = 12
+_MISTAKES_DRAWN = 6
+
+
+def classification_sections(estimator: Any, data: Dataset, scores: dict[str, Any]) -> list[Section]:
+    sections = [_per_class(scores), _confusion(scores), _mistakes(estimator, data)]
+    return sections if data.options.task == "rows" else [_examples(data), *sections]
+
+
+def _examples(data: Dataset) -> Section:
+    labels, firsts = np.unique(data.y, return_index=True)
+    titled = [
+        (str(label), data.X[first]) for label, first in zip(labels[:_CLASSES_DRAWN], firsts, strict=False)
+    ]
+    text = "The first of each class. Each channel is standardised, alike in every panel."
+    if len(labels) > _CLASSES_DRAWN:
+        text += f" Only the first {_CLASSES_DRAWN} classes are drawn."
+    if len(data.channels) > figures.CHANNELS_DRAWN:
+        text += f" Only the first {figures.CHANNELS_DRAWN} channels are drawn."
+    return Section("Examples", text, [figures.recordings(titled, data.channels, data.sample_rate)])
+
+
+def _per_class(scores: dict[str, Any]) -> Section:
+    rows = [
+        [
+            label + " (never trained on)" * (label in scores["unseen_labels"]),
+            f"{row['count']:,}",
+            *("-" if row[name] is None else f"{row[name]:.1%}" for name in ("precision", "recall", "f1")),
+        ]
+        for label, row in scores["per_class"].items()
+    ]
+    text = "Precision is how often an answer was right; recall is how much of a class was found."
+    return Section("Classes", text, header=["Class", "Count", "Precision", "Recall", "F1"], rows=rows)
+
+
+def _confusion(scores: dict[str, Any]) -> Section:
+    labels, matrix = np.array(scores["confusion"]["labels"]), np.array(scores["confusion"]["matrix"])
+    text = "A row for each true class, and a column for each answer."
+    if len(labels) > _WIDEST_MATRIX:
+        errors = matrix.sum(axis=0) + matrix.sum(axis=1) - 2 * matrix.diagonal()
+        kept = np.sort(np.argsort(-errors, kind="stable")[:_WIDEST_MATRIX])
+        labels, matrix = labels[kept], matrix[np.ix_(kept, kept)]
+        text += f" Only the {_WIDEST_MATRIX} most confused classes are shown."
+    shades = np.sqrt(matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)) * (
+        2 * np.eye(len(labels)) - 1
+    )
+    rows = [[label, *(count or "" for count in row)] for label, row in zip(labels, matrix, strict=True)]
+    padded = [[0.0, *row] for row in shades.tolist()]
+    return Section("Confusion matrix", text, header=["", *labels], rows=rows, shades=padded)
+
+
+def _mistakes(estimator: Any, data: Dataset) -> Section:
+    truth, answers = (as_known(labels, estimator.classes_) for labels in (data.y, estimator.predict(data.X)))
+    wrong = np.flatnonzero(np.array(truth) != np.array(answers))
+    if not len(wrong):
+        return Section("Worst mistakes", "There were none.")
+    text, header = f"{len(wrong):,} of {len(data):,} were wrong.", ["Where", "True", "Answer"]
+    confidence = None
+    if hasattr(estimator, "predict_proba"):
+        sure = estimator.predict_proba(data.subset(wrong).X).max(axis=1)
+        order = np.argsort(-sure, kind="stable")
+        wrong, confidence = wrong[order], sure[order]
+        text += " The most confident come first: check their labels, and how they were recorded."
+        header.append("Confidence")
+    rows = [
+        [_place(data, index), truth[index], answers[index]]
+        + ([] if confidence is None else [f"{confidence[rank]:.0%}"])
+        for rank, index in enumerate(wrong[:_MISTAKES_LISTED])
+    ]
+    plots = []
+    if data.options.task != "rows":
+        titled = [(f"{truth[i]}\ntaken for {answers[i]}", data.X[i]) for i in wrong[:_MISTAKES_DRAWN]]
+        plots.append(figures.recordings(titled, data.channels, data.sample_rate))
+    return Section("Worst mistakes", text, plots, header, rows)
+
+
+def _place(data: Dataset, index: int) -> str:
+    name = data.names[index] if data.names else f"number {index + 1}"
+    return name if data.offsets is None else f"{name}, from sample {data.offsets[index]:,}"

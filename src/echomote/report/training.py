@@ -1,0 +1,106 @@
+"""The report's sections on how a model was found, and how it fits its chip. They suit any task."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
+
+from echomote.report import Section
+from echomote.report.figures import ACCENT, ALARM, MUTED, drawing, embed
+from echomote.targets.chips import TARGETS
+
+
+def training_sections(notes: dict[str, Any]) -> list[Section]:
+    """`notes` are an estimator's `notes_`."""
+    search, budget = notes.get("search") or {"trials": []}, notes.get("budget")
+    scored = [trial for trial in search["trials"] if trial.get("score") is not None]
+    sections = [_progress(scored, search["chosen"])] if len(scored) > 1 else []
+    if len(costed := [trial for trial in scored if "flash_bytes" in trial]) > 1:
+        sections.append(_front(costed, search, (budget or {}).get("unit") or "instructions"))
+    if budget and budget.get("target") in TARGETS:
+        sections.append(_memory(budget))
+    return sections
+
+
+def _quality(trials: list[dict[str, Any]], panel: Any) -> np.ndarray:
+    """Each trial's accuracy, or its score where the task has none; labels the panel to suit."""
+    name = "accuracy" if all(trial.get("accuracy") is not None for trial in trials) else "score"
+    panel.set_ylabel(f"validation {name}")
+    if name == "accuracy":
+        panel.yaxis.set_major_formatter(PercentFormatter(1))
+    return np.array([trial[name] for trial in trials])
+
+
+def _ring(panel: Any, x: np.ndarray, y: np.ndarray) -> None:
+    panel.plot(x, y, "o", markersize=11, markerfacecolor="none", color=ALARM, label="kept")
+
+
+def _progress(trials: list[dict[str, Any]], chosen: int) -> Section:
+    numbers = np.array([trial["number"] for trial in trials])
+    with drawing(2.8) as figure:
+        panel = figure.subplots()
+        quality = _quality(trials, panel)
+        panel.plot(numbers, quality, "o", markersize=4, color=MUTED, label="trial")
+        panel.step(numbers, np.maximum.accumulate(quality), where="post", color=ACCENT, label="best so far")
+        _ring(panel, numbers[numbers == chosen], quality[numbers == chosen])
+        panel.set_xlabel("trial")
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+        figure.legend(loc="outside upper right", ncols=3)
+        text = "The search leaves its starting model only for a gain above the noise, so the best may not be kept."
+        return Section("Search", text, [embed(figure)])
+
+
+def _front(trials: list[dict[str, Any]], search: dict[str, Any], unit: str) -> Section:
+    numbers = np.array([trial["number"] for trial in trials])
+    on_front, kept = np.isin(numbers, search["front"]), numbers == search["chosen"]
+    costs = {"flash_bytes": "flash, B", "ram_bytes": "RAM, B", "cost": unit}
+    with drawing(3.0) as figure:
+        panels = figure.subplots(1, len(costs), sharey=True)
+        quality = _quality(trials, panels[0])
+        for panel, (name, title) in zip(panels, costs.items(), strict=True):
+            cost = np.array([trial.get(name) or np.nan for trial in trials], float)
+            panel.plot(cost[~on_front], quality[~on_front], "o", markersize=4, color=MUTED, label="trial")
+            panel.plot(
+                cost[on_front], quality[on_front], "o", markersize=5, color=ACCENT, label="on the front"
+            )
+            _ring(panel, cost[kept], quality[kept])
+            panel.set_xlabel(title)
+            panel.xaxis.set_major_locator(MaxNLocator(4))
+            panel.xaxis.set_major_formatter(EngFormatter(sep=""))
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
+        image = embed(figure)
+    is_accuracy = trials[0].get("accuracy") is not None
+    rows = [
+        [
+            f"{trials[i]['number']}{' (kept)' * int(kept[i])}",
+            format(quality[i], ".1%" if is_accuracy else ".4g"),
+            *(f"{trials[i].get(name) or 0:,.0f}" for name in costs),
+        ]
+        for i in sorted(np.flatnonzero(on_front), key=lambda i: trials[i].get("cost") or 0)
+    ]
+    name = "Accuracy" if is_accuracy else "Score"
+    text = "Costs are estimates. To keep another trial, train again with the same options and --pick TRIAL."
+    return Section(
+        f"{name} against cost", text, [image], ["Trial", name, "Flash, B", "RAM, B", unit.capitalize()], rows
+    )
+
+
+def _memory(budget: dict[str, Any]) -> Section:
+    chip = TARGETS[budget["target"]]
+    bars = [
+        ("Flash", budget["flash_bytes"], budget.get("max_flash"), chip.flash_bytes),
+        ("RAM", budget["ram_bytes"], budget.get("max_ram"), chip.ram_bytes),
+    ]
+    with drawing(1.6) as figure:
+        for panel, (name, used, allowed, size) in zip(figure.subplots(2), bars, strict=True):
+            panel.barh(0, size, color="#eaeef2")
+            panel.barh(0, used, color=ACCENT)
+            if allowed:
+                panel.axvline(allowed, color=ALARM)
+            panel.set_title(f"{name}: {used:,} of {size:,} B ({used / size:.1%})", loc="left")
+            panel.set_xlim(0, size)
+            panel.set_axis_off()
+        how = "Measured on a minimal firmware" if budget.get("measured") else "Estimated"
+        return Section(
+            f"Memory on {chip.description}", f"{how}. The red line is the budget.", [embed(figure)]
+        )
