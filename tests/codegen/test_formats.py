@@ -1,0 +1,189 @@
+"""Export formats, self-tests and input scales, through the tools that users have."""
+
+import re
+import subprocess
+
+import needs
+import numpy as np
+import pytest
+from strategies import waves
+
+import echomote as em
+from echomote.model.rescale import for_sensor
+from echomote.targets.boards import SerialBoard, build_sketch
+
+X, y = waves(30)
+LABELS = np.array(["slow", 'mid */ "é"', "fast"])[y]
+ROWS = np.array([recording[:8].std(axis=0) + label for recording, label in zip(X, y, strict=True)])
+STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Werror"]
+SELF_TEST = (
+    '#include "wand_self_test.h"\nint main(void) { static wand_t state; return wand_self_test(&state); }\n'
+)
+
+
+def classifier(precision="int", **settings):
+    return em.ESNClassifier(units=24, ring_size=6, precision=precision, **settings).fit(X, LABELS)
+
+
+def perceptron(precision="int"):
+    return em.BudgetKernelPerceptron(budget=12, rule="pull", precision=precision).fit(ROWS, LABELS)
+
+
+KINDS = {"classifier": classifier, "perceptron": perceptron}
+
+
+def run(*command, **options):
+    return subprocess.run([str(word) for word in command], capture_output=True, text=True, **options)
+
+
+def compiled(folder, main):
+    needs.programs("cc")
+    (folder / "main.c").write_text(main)
+    build = run(
+        "cc",
+        *STRICT,
+        "-fsanitize=undefined",
+        "-fno-sanitize-recover",
+        *folder.glob("*.c"),
+        "-o",
+        folder / "app",
+    )
+    assert build.returncode == 0, build.stderr
+    return folder / "app"
+
+
+def uno_running(estimator, folder):
+    needs.programs("arduino-builder", "avr-gcc", "simavr")
+    em.export(estimator, folder, name="wand", format="arduino", self_test=True)
+    sketch = folder / "wand/examples/wand_serial/wand_serial.ino"
+    return SerialBoard(build_sketch(sketch, folder / "build", libraries=[folder / "wand"]))
+
+
+def line_of(values):
+    return ", ".join(f"{value:.5f}" for value in values)
+
+
+def test_the_arduino_example_classifies_over_serial(tmp_path):
+    model = classifier()
+    with uno_running(model, tmp_path) as board:
+        assert [board.read_line(), board.read_line()] == ["self-test passed", "ready"]
+        assert board.ask("") == "empty"
+        assert (
+            board.ask("1, 2")
+            == board.ask("1 2 x")
+            == board.ask("1 2 3 4 5")
+            == "error: a line needs 3 numbers"
+        )
+        for recording, expected in zip(X[:3], model.predict(X[:3]), strict=True):
+            for sample in recording:
+                board.write(line_of(sample) + "\r\n")
+                board.run(0.005)
+            assert board.ask("") == expected
+
+
+def test_the_arduino_example_of_a_perceptron_learns_over_serial(tmp_path):
+    model = perceptron()
+    with uno_running(model, tmp_path) as board:
+        assert [board.read_line(), board.read_line()] == ["self-test passed", "ready"]
+        before = [board.ask(line_of(row)) for row in ROWS[:3]]
+        assert before == list(model.predict(ROWS[:3]))
+        for _ in range(20):
+            board.ask(line_of(ROWS[0]) + " 0")
+            model.partial_fit(ROWS[:1], model.classes_[:1])
+        assert before != [board.ask(line_of(row)) for row in ROWS[:3]] == list(model.predict(ROWS[:3]))
+
+
+def test_the_cmake_library_links_into_a_cpp_project(tmp_path):
+    needs.programs("cmake", "make", "c++")
+    em.export(classifier(), tmp_path, name="wand", format="cmake", self_test=True)
+    (tmp_path / "main.cpp").write_text(SELF_TEST)
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.13)\nproject(wand CXX)\nadd_subdirectory(wand)\n"
+        "add_executable(app main.cpp)\ntarget_link_libraries(app PRIVATE echomote::wand)\n"
+    )
+    for command in (["cmake", "-B", "build"], ["cmake", "--build", "build"], ["build/app"]):
+        step = run(*command, cwd=tmp_path)
+        assert step.returncode == 0, step.stdout + step.stderr
+
+
+def test_the_cmake_library_registers_as_esp_idf_asks(tmp_path):
+    """ESP-IDF first reads a component in script mode, where project() and add_library() are errors."""
+    needs.programs("cmake")
+    em.export(classifier(), tmp_path, name="wand", format="cmake")
+    (tmp_path / "scan.cmake").write_text(
+        'set(ESP_PLATFORM 1)\nfunction(idf_component_register)\nmessage("${ARGN}")\nendfunction()\n'
+        "include(wand/CMakeLists.txt)\n"
+    )
+    assert (
+        run("cmake", "-P", "scan.cmake", cwd=tmp_path, check=True).stderr
+        == "SRCS;wand.c;INCLUDE_DIRS;include\n"
+    )
+    assert (tmp_path / "wand/wand.c").exists() and (tmp_path / "wand/include/wand.h").exists()
+
+
+@pytest.mark.parametrize("scale", [None, 1000])
+@pytest.mark.parametrize("precision", ["int", "float"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_self_test_passes(tmp_path, kind, precision, scale):
+    em.export(KINDS[kind](precision), tmp_path, name="wand", self_test=True, input_scale=scale)
+    assert run(compiled(tmp_path, SELF_TEST)).returncode == 0
+
+
+@pytest.mark.parametrize("precision", ["int", "float"])
+def test_the_self_test_catches_a_wrong_weight(tmp_path, precision):
+    em.export(classifier(precision), tmp_path, name="wand", self_test=True)
+    source = (tmp_path / "wand.c").read_text()
+    corrupted, count = re.subn(r"(readout\w*\[[^{]*\{\s*)[^,]+", r"\g<1>99", source, count=1)
+    assert count == 1 and corrupted != source
+    (tmp_path / "wand.c").write_text(corrupted)
+    assert run(compiled(tmp_path, SELF_TEST)).returncode > 0
+
+
+@pytest.mark.parametrize("precision", ["int", "float"])
+def test_a_rescaled_model_takes_raw_counts(tmp_path, precision):
+    model, scale, offset = classifier(precision), np.array([4096, 1500.5, 800]), np.array([0, 2048, -9000])
+    em.export(model, tmp_path, name="wand", input_scale=scale, input_offset=offset)
+    main = """#include <stdio.h>
+        #include "wand.h"
+        int main(void) {
+            static wand_t state;
+            wand_score_t scores[WAND_CLASSES];
+            int a, b, c;
+            wand_reset(&state);
+            while (scanf("%d %d %d", &a, &b, &c) == 3) {
+                const wand_input_t sample[3] = {(wand_input_t)a, (wand_input_t)b, (wand_input_t)c};
+                wand_push(&state, sample);
+            }
+            wand_scores(&state, scores);
+            for (int i = 0; i < WAND_CLASSES; ++i) printf("%f ", (double)scores[i]);
+        }\n"""
+    app, expected = compiled(tmp_path, main), model.scores(X[:6])
+    counts = [
+        " ".join(map(str, np.rint(recording * scale + offset).astype(int).ravel())) for recording in X[:6]
+    ]
+    scores = np.array([run(app, input=text).stdout.split() for text in counts], float)
+    assert np.abs(scores - expected).max() < 0.05 * np.ptp(expected)
+    report = em.verify(model, X, LABELS, input_scale=scale, input_offset=offset)
+    assert report.passed and report.accuracy == model.score(X, LABELS)
+
+
+@pytest.mark.parametrize("precision", ["int", "float"])
+def test_a_rescaled_perceptron_gives_the_same_answers(precision):
+    needs.programs("cc")
+    model = perceptron(precision)
+    report = em.verify(model, ROWS, model.predict(ROWS), input_scale=3000, input_offset=-700)
+    assert report.passed and report.accuracy == 1
+
+
+@pytest.mark.parametrize(
+    ("scale", "complaint"),
+    [(0, "above zero"), (-1, "above zero"), (np.nan, "finite"), ([1, 2], "each channel"), (1e6, "16 bits")],
+)
+def test_an_unusable_scale_is_refused(scale, complaint):
+    with pytest.raises(em.InputError, match=complaint):
+        for_sensor(classifier().model_, scale, None)
+
+
+def test_an_inverted_scale_is_pointed_out():
+    with pytest.warns(em.EchomoteWarning, match="inverted"):
+        for_sensor(classifier().model_, 1 / 16384, None)

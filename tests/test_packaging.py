@@ -1,0 +1,40 @@
+"""What a fresh process sees. scripts/check-wheel.sh checks a built wheel."""
+
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import needs
+
+import echomote as em
+
+
+def python(code):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+
+
+def test_help_imports_no_heavy_library():
+    code = "import sys, echomote.cli as cli; cli.main(['--help']); cli.main(['train', '--help']); print(*sys.modules)"
+    modules = python(code).stdout.splitlines()[-1].split()
+    assert "typer" in modules and not {"sklearn", "optuna", "pandas", "matplotlib", "numpy"} & set(modules)
+
+
+def test_the_version_is_the_package_s_and_names_the_engine():
+    project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
+    result = subprocess.run([sys.executable, "-m", "echomote", "--version"], capture_output=True, text=True)
+    assert result.stdout == f"echomote {project['version']} (engine: {em.engine_name()})\n"
+
+
+def test_the_native_engine_was_built():
+    needs.package("echomote._native")
+    assert (
+        python("import echomote.engine as engine; print(engine.available_engines()[0])").stdout != "numpy\n"
+    )
+
+
+def test_without_the_extension_it_says_so():
+    result = python(
+        "import sys, echomote.cli as cli; sys.modules['echomote._native'] = None; cli.main(['--version'])"
+    )
+    assert "engine: numpy" in result.stdout and "slower NumPy engine" in result.stderr
