@@ -27,7 +27,7 @@ def random_model(seed: int, bits: int, small: bool) -> tuple[em.ESNClassifier, l
     def pick(*choices):  # type: ignore[no-untyped-def]
         return choices[rng.integers(len(choices))]
 
-    channels, classes, steps = pick(1, 2, 3, 3, 6, 12), pick(2, 4, 8, 20), pick(24, 48, 96)
+    channels, classes, steps = pick(1, 2, 3, 3, 6, 12), pick(2, 3, 4, 7, 10, 20), pick(24, 48, 96)
     X = [np.cumsum(rng.standard_normal((steps, channels)), axis=0) for _ in range(40)]
     classifier = em.ESNClassifier(
         topology=pick("bank", "bank", "bank", "random", "crj", "deep"),
@@ -94,7 +94,9 @@ def calibrate(chip: str, bits: int, prior: dict[str, dict[str, float]]) -> dict[
         rows["time"].append(
             (workload.push_work(layout, worst=True), result.worst_push, 1.5 * result.worst_push)
         )
-        rows["code"].append((workload.code_parts(layout), result.flash_bytes - tables, result.flash_bytes))
+        rows["code"].append(
+            (workload.code_parts(layout, linear.outputs), result.flash_bytes - tables, result.flash_bytes)
+        )
         stack = result.ram_bytes - layout.state_bytes(aligned) - tables * target.tables_in_ram
         rows["stack"].append((workload.stack_parts(layout, linear.outputs, aligned), stack, result.ram_bytes))
     return {kind: fit_prices(rows[kind], prior.get(kind, {})) for kind in rows}

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from echomote.codegen.layout import FEATURES_AT_ONCE, LONGEST_UNROLLED, Layout
+from echomote.codegen.layout import FEATURES_AT_ONCE, LONGEST_UNROLLED, OUTPUTS_AT_ONCE, Layout
 from echomote.codegen.rendering import render
 from echomote.model import Linear, Model, formats, stream
 
@@ -28,11 +28,15 @@ def projection_context(model: Model, linear: Linear) -> dict[str, Any]:
     context = reservoir_context(model)
     batches = context["layout"].feature_batches
     order, standardiser = np.concatenate(batches), linear.standardiser
+    starts = range(0, linear.outputs, OUTPUTS_AT_ONCE)
+    groups = [linear.weights[start : start + OUTPUTS_AT_ONCE] for start in starts]
     return context | {
+        "groups": [len(group) for group in groups],
+        "outputs_at_once": OUTPUTS_AT_ONCE,
         "linear": linear,
         "features_at_once": FEATURES_AT_ONCE,
         "standardiser_table": np.column_stack([standardiser.centre, standardiser.gain])[order],
-        "readout_table": np.concatenate([linear.weights[:, batch].ravel() for batch in batches]),
+        "readout_table": np.concatenate([group[:, batch].T.ravel() for batch in batches for group in groups]),
         "table_bytes": context["layout"].table_bytes() + linear_bytes(linear),
     }
 

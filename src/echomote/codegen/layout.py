@@ -12,6 +12,7 @@ from echomote.codegen.text import c_type, size_of, unsigned_type
 from echomote.model import Array, Block, Reservoir, Ring, Sparse
 
 FEATURES_AT_ONCE = 32  # standardised features wait on the stack until there are about this many
+OUTPUTS_AT_ONCE = 4  # share one read of each feature
 LONGEST_UNROLLED = 6  # input weights a unit
 
 
@@ -24,6 +25,7 @@ class Kernel:
     width: int
     fields: dict[str, str]  # a cell's members and their types, widest first
     feeds_next: bool
+    hand_tuned: bool  # whether runtime/ring_avr.c.j2 can step it
     members: list["Placed"] = field(default_factory=list)
 
     @property
@@ -55,6 +57,14 @@ class Kernel:
     @property
     def cells_at_once(self) -> int:
         return FEATURES_AT_ONCE // max(1, len(self.pooling))
+
+    @property
+    def packed_offsets(self) -> dict[str, range]:
+        """The bytes of each member within a cell, on a chip with no alignment."""
+        ends = np.cumsum([size_of(kind) for kind in self.fields.values()]).tolist()
+        return {
+            name: range(start, end) for name, start, end in zip(self.fields, [0, *ends], ends, strict=False)
+        }
 
     def cell_bytes(self, aligned: bool) -> int:
         sizes = [size_of(kind) for kind in self.fields.values()]
@@ -124,9 +134,12 @@ class Layout:
             if isinstance(block.recurrence, Ring) and not block.recurrence.jump:
                 recurrence = ("ring", block.recurrence.weight)
             shape = (block.fan_in, block.activation, block.shift, block.pooling)
-            key = (width, tuple(fields.items()), feeds_next, recurrence, shape)
+            key = (block.units < 256, width, tuple(fields.items()), feeds_next, recurrence, shape)
             if key not in known:
-                known[key] = Kernel(len(known), block, width, fields, feeds_next)
+                plain_ring = recurrence != index and block.activation == "hardtanh" and not feeds_next
+                bytes_suffice = self.format.bits == 8 and max(width, block.units) < 256
+                hand_tuned = plain_ring and bytes_suffice and not reservoir.washout
+                known[key] = Kernel(len(known), block, width, fields, feeds_next, hand_tuned)
             placed.append(Placed(index, block, frame, known[key], feature))
             known[key].members.append(placed[-1])
             feature += block.features

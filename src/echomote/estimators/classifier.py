@@ -69,7 +69,8 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
         False feeds the input in its own units.
     max_steps : int, optional
         Samples past this are ignored. A low value makes the sums on a chip narrower.
-    readout : "auto", "ridge" or "lda"
+    readout : "auto", "ridge", "lda" or "logistic"
+        "auto" takes the best on held-out recordings.
     alpha : float, optional
         The regularisation, for standardised features. By default it is chosen by leave-one-out.
     class_weight : "balanced" or dict, optional

@@ -23,7 +23,7 @@ class Standardiser(Stage):
             kinds = [kind for block in reservoir.blocks for kind in block.spans for _ in range(block.units)]
             inside = np.abs(self.centre.astype(int)) <= 1 << POOLED_FRACTION
             valid = np.where(np.equal(kinds, "change"), self.centre >= 0, inside)
-            require(valid.all(), "a feature's centre is out of range.")
+            require(valid.all() and self.gain.min() >= 0, "a feature's centre or gain is out of range.")
 
 
 class Linear(Stage):

@@ -14,7 +14,7 @@ from echomote.targets import costs
 from echomote.targets.verify_recordings import verify_recordings
 from echomote.training import topologies
 from echomote.training.classifier import extract
-from echomote.training.discriminant import assess, choose_discriminant
+from echomote.training.discriminant import choose_discriminant
 from echomote.training.folds import stratified_folds
 
 SUBSET_RECORDINGS = 400
@@ -155,10 +155,9 @@ class Classification(Problem):
         estimator, examples = self.configured(params), self.subset if subset else self.examples
         path = extract(examples, estimator._settings(), seed, 1, None).path
         classes, folds = examples.classes[examples.rows], examples.folds(min(self.cv, 5))
-        found = choose_discriminant(path, classes, estimator.readout, estimator.alpha, folds)
-        if folds is None:
-            held_out = path.leave_folds_out(found.alpha, stratified_folds(classes, self.cv, self.seed))
-            found = assess(path, classes, found.kind, found.alpha, held_out)
+        related = folds is not None
+        held_out = folds or stratified_folds(classes, self.cv, self.seed)
+        found = choose_discriminant(path, classes, estimator.readout, estimator.alpha, held_out, related)
         accuracy = np.average(found.held_out.argmax(axis=1) == classes, weights=path.weights)
         parts = found.quality * path.weights / path.weights.mean()
         if folds is not None and examples.groups is not None:

@@ -109,7 +109,7 @@ def projection_footprint(layout: Layout, linear: Linear, target: Target, steps: 
     tables = layout.table_bytes() + linear_bytes(linear)
     stack = prices.stack(workload.stack_parts(layout, linear.outputs, aligned))
     return Footprint(
-        round(tables + prices.code(workload.code_parts(layout))),
+        round(tables + prices.code(workload.code_parts(layout, linear.outputs))),
         round(layout.state_bytes(aligned) + stack + tables * target.tables_in_ram),
         round(prices.time(recording_work(layout, linear, steps))),
         round(prices.time(workload.push_work(layout, worst=True))),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from echomote.codegen.layout import FEATURES_AT_ONCE, LONGEST_UNROLLED, Kernel, Layout
+from echomote.codegen.layout import FEATURES_AT_ONCE, LONGEST_UNROLLED, OUTPUTS_AT_ONCE, Kernel, Layout
 from echomote.codegen.text import size_of
 from echomote.model import Block, Linear, Ring
 
@@ -22,6 +22,10 @@ def _wiring(kernel: Kernel) -> str:
 def _unit_work(layout: Layout, kernel: Kernel, block: Block) -> Counts:
     work = Counter({"unit": 1, _wiring(kernel): block.fan_in, "tanh": int(block.activation == "tanh")})
     work["leak"] = int(block.leak != 1 << layout.format.fraction or "leak" in kernel.arguments)
+    if not kernel.hand_tuned:
+        work.update(
+            {"compiled unit": 1, "compiled input": block.fan_in, "compiled member": len(kernel.fields)}
+        )
     if kernel.recurrence == "sparse":
         work.update({"sparse unit": 1, "sparse weight": block.recurrent_rows()[0].shape[1]})
     elif isinstance(block.recurrence, Ring) and block.recurrence.jump:
@@ -68,6 +72,8 @@ def answer_work(layout: Layout, linear: Linear, steps: float) -> Counts:
             "feature": layout.reservoir.features,
             "mean": sum(len(kinds) * block.units for kinds, block in zip(means, blocks, strict=True)),
             "weight" if linear.weights.itemsize != 2 else "wide weight": linear.weights.size,
+            "batch": batches,
+            "weighed feature": layout.reservoir.features * -(-linear.outputs // OUTPUTS_AT_ONCE),
             "dot": batches * linear.outputs,
             "division": sum(block.segments + 1 for block in blocks) if layout.replayed else len(layout.runs),
             "cleared member": sum(kernel.units * len(kernel.fields) for kernel in layout.kernels),
@@ -78,12 +84,14 @@ def answer_work(layout: Layout, linear: Linear, steps: float) -> Counts:
     return work
 
 
-def code_parts(layout: Layout) -> Counts:
+def code_parts(layout: Layout, outputs: int) -> Counts:
     """The pieces of code in the firmware. Tables are counted exactly, elsewhere."""
     summing = [rate for rate in layout.rates if rate.frame > 1]
     parts = Counter(
         {
             "firmware": 1,
+            "output": min(outputs, OUTPUTS_AT_ONCE)
+            + (outputs % OUTPUTS_AT_ONCE) * (outputs > OUTPUTS_AT_ONCE),
             "rate": len(summing),
             "odd rate": sum(rate.counted for rate in summing),
             "unrolled sum": len(summing) * layout.reservoir.channels * (layout.reservoir.channels <= 4),
@@ -99,6 +107,7 @@ def code_parts(layout: Layout) -> Counts:
     for kernel in layout.kernels:
         parts.update({"kernel": 1, kernel.recurrence: 1, "tanh": int(kernel.block.activation == "tanh")})
         parts[_wiring(kernel)] += kernel.block.fan_in if _wiring(kernel) == "unrolled inputs" else 1
+        parts["hand-tuned"] += kernel.hand_tuned
         parts["leak"] += "leak" in kernel.arguments or kernel.block.leak != 1 << layout.format.fraction
         parts["wide sum"] += sum(size_of(kind) == 4 for kind in kernel.fields.values())
         parts.update(kernel.block.pooling)
@@ -112,7 +121,7 @@ def stack_parts(layout: Layout, outputs: int, aligned: bool) -> Counts:
     between = sum(kernel.largest * value for kernel in layout.kernels if kernel.feeds_next)
     pushing = channels * (max(2, value) + value * (not layout.replayed) + 4 * (layout.rates[0].frame == 1))
     answering = outputs * 4 + min(FEATURES_AT_ONCE, layout.reservoir.features) * (
-        1 if layout.format.integer else 4
+        2 if layout.format.integer else 4
     )
     if layout.replayed:
         cells = max(sum(k.largest * k.cell_bytes(aligned) for k in kernels) for kernels in layout.replays)

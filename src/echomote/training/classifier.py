@@ -142,7 +142,7 @@ def extract(
 
 
 def assemble(examples: Examples, features: Features, discriminant: Discriminant, readout_bits: int) -> Model:
-    weights, bias = discriminant.weights_and_bias(features.path)
+    weights, bias = discriminant.solve()
     # Moving all the classes' scores together changes no answer, and leaves the weights their least range.
     weights = (weights - (weights.max(axis=0) + weights.min(axis=0)) / 2) / FEATURE_UNIT
     bias = bias - bias.mean()
@@ -168,7 +168,9 @@ def blank_classifier(examples: Examples, settings: Settings, readout_bits: int, 
     types = ("int16", f"int{readout_bits}", "int32") if reservoir.format.integer else ("float32",) * 3
     classes, zeros = len(examples.labels), np.zeros(reservoir.features, types[0])
     weights, bias = np.zeros((classes, reservoir.features), types[1]), np.zeros(classes, types[2])
-    return Model(signal, reservoir, Linear(Standardiser(zeros, zeros), weights, bias), Decision(examples.labels))
+    return Model(
+        signal, reservoir, Linear(Standardiser(zeros, zeros), weights, bias), Decision(examples.labels)
+    )
 
 
 def fit_classifier(

@@ -55,7 +55,7 @@ class RidgePath:
     def __init__(
         self, features: Array, targets: Array, weights: Array, moments: Moments | None = None
     ) -> None:
-        self.weights = weights
+        self.features, self.weights = features, weights
         self.total = moments.weight if moments else float(weights.sum())
         self.feature_mean = (moments.features if moments else weights @ features) / self.total
         self.target_mean = (moments.targets if moments else weights @ targets) / self.total
@@ -64,7 +64,7 @@ class RidgePath:
         self._targets = (targets - self.target_mean) * self._root
 
         if moments is None and len(rows) < rows.shape[1]:
-            self.eigenvalues, vectors = _eigen(rows @ rows.T)
+            self.eigenvalues, vectors = eigen(rows @ rows.T)
             self._scores = vectors * np.sqrt(self.eigenvalues)
             self._axes = [rows.T, vectors / np.sqrt(self.eigenvalues)]
             self.loadings = self._scores.T @ self._targets
@@ -74,7 +74,7 @@ class RidgePath:
                 cross = moments.cross - np.outer(moments.features, self.target_mean)
             else:
                 gram, cross = rows.T @ rows, rows.T @ self._targets
-            self.eigenvalues, vectors = _eigen(gram)
+            self.eigenvalues, vectors = eigen(gram)
             self._scores, self._axes, self.loadings = rows @ vectors, [vectors], vectors.T @ cross
 
     def _shrunk(self, alpha: float) -> Array:
@@ -119,7 +119,7 @@ class RidgePath:
         return (self._targets - residuals) / self._root
 
 
-def _eigen(gram: Array) -> tuple[Array, Array]:
+def eigen(gram: Array) -> tuple[Array, Array]:
     """Without the directions that hold only rounding error. On one thread, as LAPACK's rounding depends on their number."""
     with blas_threads(1):
         values, vectors = scipy.linalg.eigh(gram, driver="evd", overwrite_a=True, check_finite=False)

@@ -1,0 +1,54 @@
+"""Multinomial logistic regression. With few features and many recordings it beats LDA, at no cost on the chip."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.linalg
+from scipy.optimize import minimize
+
+from echomote.model import Array
+
+PENALTY = 5.0  # on the weights of features whitened within the classes
+SHRINKAGE = 0.04  # added to the within-class variances before whitening
+ITERATIONS = 60
+
+
+def fit_logistic(features: Array, classes: Array, weights: Array, count: int) -> tuple[Array, Array]:
+    """The weights (classes, features) and biases. Whitening first makes the penalty fair and the descent short."""
+    members = np.eye(count)[classes] * weights[:, None]
+    means = members.T @ features / np.maximum(members.sum(axis=0), 1e-12)[:, None]
+    within = (features - means[classes]) * np.sqrt(weights / weights.sum())[:, None]
+    root = np.linalg.cholesky(within.T @ within + SHRINKAGE * np.eye(features.shape[1]))
+    centre = np.average(features, axis=0, weights=weights)
+    white = scipy.linalg.solve_triangular(root, (features - centre).T, lower=True)
+    inputs = np.vstack([white, np.full(len(features), 3.0)]).astype(
+        np.float32
+    )  # the last row carries the bias
+    truth, row_weights = members.T.astype(np.float32), weights.astype(np.float32)
+
+    def loss(flat: Array) -> tuple[float, Array]:
+        matrix = flat.reshape(count, -1)
+        scores = matrix.astype(np.float32) @ inputs
+        scores -= scores.max(axis=0)
+        odds = np.exp(np.maximum(scores, -40))  # denormal numbers are slow
+        total = odds.sum(axis=0)
+        value = float(weights @ (np.log(total) - scores[classes, np.arange(len(classes))]))
+        gradient = (odds * (row_weights / total) - truth) @ inputs.T + PENALTY * matrix
+        return value + PENALTY / 2 * float(flat @ flat), gradient.ravel()
+
+    options = {"maxiter": ITERATIONS, "ftol": 1e-4}
+    matrix = minimize(loss, np.zeros(count * len(inputs)), jac=True, method="L-BFGS-B", options=options).x
+    matrix = matrix.reshape(count, -1)
+    solution = scipy.linalg.solve_triangular(root, matrix[:, :-1].T, lower=True, trans="T").T
+    return solution, matrix[:, -1] * inputs[-1, 0] - solution @ centre
+
+
+def held_out_scores(
+    features: Array, classes: Array, weights: Array, count: int, folds: Sequence[Array]
+) -> Array:
+    scores = np.zeros((len(features), count))
+    for rows in folds:
+        rest = np.delete(np.arange(len(features)), rows)
+        solution, bias = fit_logistic(features[rest], classes[rest], weights[rest], count)
+        scores[rows] = features[rows] @ solution.T + bias
+    return scores
