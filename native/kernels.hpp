@@ -62,10 +62,30 @@ struct PoolJob {
     const volatile uint8_t *stop;
 };
 
-// Each returns false if it ran out of memory.
-#define DECLARE_KERNELS(instruction_set)           \
-    namespace instruction_set {                    \
-    bool pool(const Network &, const PoolJob &);   \
+// Advances `count` series by `steps` samples each.
+struct SeriesJob {
+    size_t count, steps, units, memory_size;
+    const float *values;
+    const int64_t *done;  // the samples that each has taken before
+    Word *memories, *states;
+};
+
+// sums[row][output] = the sum over the units, in order, of feature * weight.
+struct ReadoutJob {
+    size_t rows, units, outputs, stride;
+    const Word *features;
+    const Word *weights;  // [unit][stride], with the outputs padded to whole vectors
+    int shift;            // of each integer product; negative for floats
+    Word *sums;
+};
+
+// False or null means that memory ran out. The caller frees what `arrange_series` returns.
+#define DECLARE_KERNELS(instruction_set)                                       \
+    namespace instruction_set {                                                \
+    bool pool(const Network &, const PoolJob &);                               \
+    void *arrange_series(const Network &);                                     \
+    bool run_series(const Network &, const void *arranged, const SeriesJob &); \
+    void sum_products(const ReadoutJob &);                                     \
     }
 
 DECLARE_KERNELS(baseline)

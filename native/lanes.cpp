@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <initializer_list>
 
+#include "arena.hpp"
 #include "arithmetic.hpp"
 
 namespace echomote {
@@ -14,18 +15,6 @@ namespace {
 constexpr int CHUNK = 64;
 // 16-bit lanes hold this many frames of any sum; then they are emptied into the output.
 constexpr int NARROW_FRAMES = 128;
-
-// Hands out aligned pieces of one allocation. With no memory yet, it only adds up their sizes.
-struct Arena {
-    char *memory;
-    size_t used = 0;
-
-    template <class T> T *take(size_t count) {
-        T *piece = memory ? (T *)(memory + used) : nullptr;
-        used += (count * sizeof(T) + 63) / 64 * 64;
-        return piece;
-    }
-};
 
 template <class Arithmetic> class Lanes {
     using V = typename Arithmetic::Vector;

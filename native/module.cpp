@@ -4,6 +4,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <memory>
+
 #include "plan.hpp"
 
 namespace nb = nanobind;
@@ -20,9 +22,12 @@ template <class T> std::vector<T> copied(const Array<const T> &array) {
 struct Kernels {
     std::string name;
     decltype(&baseline::pool) pool;
+    decltype(&baseline::arrange_series) arrange_series;
+    decltype(&baseline::run_series) run_series;
+    decltype(&baseline::sum_products) sum_products;
 };
 
-#define KERNELS(name, instruction_set) Kernels{name, instruction_set::pool}
+#define KERNELS(name, set) Kernels{name, set::pool, set::arrange_series, set::run_series, set::sum_products}
 
 std::vector<Kernels> detect_kernels() {
     std::vector<Kernels> found;
@@ -71,6 +76,51 @@ void pool(const Plan &plan, const std::string &instruction_set, Array<const floa
     if (!kernel(network, job)) throw std::bad_alloc();
 }
 
+// A plan, arranged for one long series. Callers keep each run short, so that Python can take signals between them.
+class Series {
+public:
+    Series(const Plan &plan, const std::string &instruction_set)
+        : network(plan.network()), blocks(network.block_count), kernels(kernels_named(instruction_set)) {
+        require(blocks > 0, "the plan has no blocks");
+        for (int b = 0; b < blocks; ++b) units += network.blocks[b].units;
+        arranged.reset(kernels.arrange_series(network));
+        if (!arranged) throw std::bad_alloc();
+    }
+
+    size_t memory_size() const { return (size_t)2 * network.channels * network.tap_count + units; }
+
+    void run(Array<Word, 2> memories, Array<const int64_t> done, Array<const float, 3> values, Array<Word, 3> states) const {
+        const size_t count = values.shape(0), steps = values.shape(1);
+        require(network.block_count == blocks, "the plan has changed");
+        require(values.shape(2) == (size_t)network.channels, "the series has the wrong number of channels");
+        require(memories.shape(0) == count && memories.shape(1) == memory_size() && done.size() == count,
+                "the memory has the wrong shape");
+        require(states.shape(0) == count && states.shape(1) == steps && states.shape(2) == units,
+                "the output has the wrong shape");
+        const SeriesJob job{count, steps, units, memory_size(), values.data(), done.data(), memories.data(), states.data()};
+        nb::gil_scoped_release unlocked;
+        if (!kernels.run_series(network, arranged.get(), job)) throw std::bad_alloc();
+    }
+
+private:
+    const Network &network;
+    const int blocks;
+    const Kernels &kernels;
+    size_t units = 0;
+    std::unique_ptr<void, decltype(&free)> arranged{nullptr, free};
+};
+
+void sum_products(const std::string &instruction_set, Array<const Word, 2> features, Array<const Word, 2> weights,
+                  int shift, Array<Word, 2> sums) {
+    const ReadoutJob job{features.shape(0), features.shape(1), sums.shape(1), weights.shape(1),
+                         features.data(),   weights.data(),    shift,         sums.data()};
+    require(weights.shape(0) == job.units && job.stride % 16 == 0 && job.outputs <= job.stride, "the weights have the wrong shape");
+    require(sums.shape(0) == job.rows && shift < 32, "the output's shape or the shift is wrong");
+    const auto kernel = kernels_named(instruction_set).sum_products;
+    nb::gil_scoped_release unlocked;
+    kernel(job);
+}
+
 }  // namespace
 
 namespace echomote {
@@ -103,4 +153,10 @@ NB_MODULE(_native, module) {
                                 copied(weights), leak, shift, activation, pooling, segments);
              })
         .def("pool", &pool);
+
+    nb::class_<Series>(module, "Series")
+        .def(nb::init<const Plan &, const std::string &>(), nb::keep_alive<1, 2>())
+        .def_prop_ro("memory_size", &Series::memory_size)
+        .def("run", &Series::run);
+    module.def("sum_products", &sum_products);
 }

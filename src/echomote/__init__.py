@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from echomote.estimators.classifier import ESNClassifier
     from echomote.estimators.perceptron import BudgetKernelPerceptron
     from echomote.estimators.stream import Answer
+    from echomote.estimators.regressor import ESNRegressor
+    from echomote.generators import mackey_glass, narma10
     from echomote.search import ESNSearch
 
 __version__ = "0.1.0"
@@ -22,11 +24,14 @@ _HOMES = {
     "BudgetKernelPerceptron": "estimators.perceptron",
     "Dataset": "data",
     "ESNClassifier": "estimators.classifier",
+    "ESNRegressor": "estimators.regressor",
     "ESNSearch": "search",
     "engine_name": "engine",
     "export": "api",
     "load": "api",
     "load_japanese_vowels": "data",
+    "mackey_glass": "generators",
+    "narma10": "generators",
     "read": "data",
     "save": "api",
     "verify": "api",
@@ -37,6 +42,7 @@ __all__ = [
     "BudgetKernelPerceptron",
     "Dataset",
     "ESNClassifier",
+    "ESNRegressor",
     "ESNSearch",
     "EchomoteError",
     "EchomoteWarning",
@@ -46,6 +52,8 @@ __all__ = [
     "export",
     "load",
     "load_japanese_vowels",
+    "mackey_glass",
+    "narma10",
     "read",
     "save",
     "verify",

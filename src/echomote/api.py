@@ -14,6 +14,7 @@ from echomote.codegen.selftest import emit_self_test, make_vectors
 from echomote.errors import InputError
 from echomote.estimators.base import ModelEstimator
 from echomote.estimators.perceptron import BudgetKernelPerceptron
+from echomote.estimators.regressor import ESNRegressor
 from echomote.files import write_atomically
 from echomote.model.file import read_model_file, write_model_file
 from echomote.model.rescale import PerChannel, for_sensor, sensor_input
@@ -21,6 +22,7 @@ from echomote.targets.chips import get_target
 from echomote.targets.verification import Verification
 from echomote.targets.verify_perceptron import verify_perceptron
 from echomote.targets.verify_recordings import verify_recordings
+from echomote.verify_series import verify_series
 
 
 def fitted(estimator: Any) -> ModelEstimator:
@@ -86,7 +88,8 @@ def _as_shipped(estimator: Any, scale: PerChannel | None, offset: PerChannel | N
 def _self_test(estimator: Any, name: str) -> dict[str, str]:
     model = estimator.model_
     vectors = make_vectors(model)
-    expected = estimator.scores(vectors.recordings() if model.reservoir else vectors.samples)
+    scores = estimator._last_sums if isinstance(estimator, ESNRegressor) else estimator.scores
+    expected = scores(vectors.recordings() if model.reservoir else vectors.samples)
     return emit_self_test(model, name, vectors, expected)
 
 
@@ -108,6 +111,8 @@ def verify(
     `input_scale` and `input_offset` are those of `export`; X stays in the training data's units.
     """
     estimator, chip = _as_shipped(estimator, input_scale, input_offset), get_target(target, clock)
+    if isinstance(estimator, ESNRegressor):
+        return verify_series(estimator, X, y, chip, learn)
     X = sensor_input(estimator.model_, X)
     learn = learn and (sensor_input(estimator.model_, learn[0]), learn[1])
     if isinstance(estimator, BudgetKernelPerceptron):

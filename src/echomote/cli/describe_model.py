@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from echomote.cli.output import counted, print_table, say
+from echomote.cli.output import print_table, say
 from echomote.cli.tasks import Task, task_name_of
 
 
@@ -55,11 +55,13 @@ def model_facts(summary: dict[str, Any]) -> dict[str, str]:
         "Model": kind,
         "Channels": ", ".join(summary["channels"]) + rate,
         "Classes": ", ".join(summary.get("classes", ())),
+        "Targets": ", ".join(summary.get("targets", ()))
+        + (f", up to {counted(summary['horizons'][-1], 'steps')} ahead" if "horizons" in summary else ""),
         "Settings": settings_in_words(summary["settings"]),
         "Memory": f"{summary['model_bytes']:,} B for what it learns" if "model_bytes" in summary else "",
     }
     if summary.get("trials", 0) > 1:
-        facts["Search"] = f"trial {summary['chosen_trial']} of {counted(summary['trials'], 'trials')}"
+        facts["Search"] = f"{summary['trials']:,} trials; number {summary['chosen_trial']} was kept"
     if budget := summary.get("budget"):
         how = "measured" if budget.get("measured") else "estimated"
         facts["Target"] = f"{budget['target']}; the figures below are {how}"
@@ -90,7 +92,7 @@ def print_front(summary: dict[str, Any]) -> None:
     front = [trial for trial in summary.get("front", ()) if "flash_bytes" in trial]
     if len(front) < 2:
         return
-    figure = "accuracy" if front[0].get("accuracy") is not None else "score"
+    figure = next(name for name in ("accuracy", "nmse", "score") if front[0].get(name) is not None)
     say(f"\nValidation {figure} against estimated cost. `train ... --pick TRIAL` keeps another.")
     rows = [
         [
@@ -101,4 +103,7 @@ def print_front(summary: dict[str, Any]) -> None:
         for trial in front
     ]
     unit = summary.get("budget", {}).get("unit") or "instructions"
-    print_table(["Trial", figure.capitalize(), "Flash B", "RAM B", unit.capitalize()], rows)
+    print_table(
+        ["Trial", "NMSE" if figure == "nmse" else figure.capitalize(), "Flash B", "RAM B", unit.capitalize()],
+        rows,
+    )

@@ -20,6 +20,8 @@ HELD_OUT = 0.2
 TASKS = {
     "classify": ("ESNClassifier", "train_classifier", "Classify"),
     "rows": ("BudgetKernelPerceptron", "train_perceptron", "Rows"),
+    "regress": ("ESNRegressor", "train_regression", "Regress"),
+    "forecast": ("ESNRegressor", "train_regression", "Forecast"),
 }
 
 
@@ -87,6 +89,8 @@ def task_name_of(estimator: Any) -> str:
     if not suitable:
         raise InputError(f"the command line cannot use a {type(estimator).__name__}. Load it in Python.")
     remembered = estimator.notes_.get("reading", {}).get("task")
+    if remembered is None and estimator.notes_.get("own_targets"):
+        remembered = "forecast"
     return remembered if remembered in suitable else suitable[0]
 
 
@@ -109,7 +113,8 @@ def fit_again(estimator: Any, training: Training, X: Any, y: Any, **fit_params: 
     record = estimator.notes_.get("search")
     chosen = [trial for trial in record["trials"] if trial["number"] == record["chosen"]] if record else []
     fixed = {name: [value] for trial in chosen for name, value in trial["params"].items()}
-    searcher = ESNSearch(clone(estimator), space=fixed, **training.search_keywords() | {"n_trials": 0})
+    keywords: dict[str, Any] = training.search_keywords() | {"n_trials": 0}
+    searcher = ESNSearch(clone(estimator), space=fixed, **keywords)
     try:
         again = searcher.fit(X, y, **fit_params).best_estimator_
     except BudgetError:

@@ -49,7 +49,13 @@ class Training(Budget):
     min_confidence: Annotated[
         float | None, option("P", "A stream answers 'unsure' under this probability.", _DEVICE, min=0, max=1)
     ] = None
-    trials: Annotated[int | None, option("N", "Default: 30. 0: no search.", _SEARCH, min=0)] = None
+    horizon: Annotated[
+        str | None, option("H[,H...]", "Predict 1 to H steps ahead, or at the listed steps.", _MODEL)
+    ] = None
+    online: Annotated[
+        str | None, option("nlms|rls", "A regressor goes on learning, to follow drift.", _DEVICE)
+    ] = None
+    trials: Annotated[int | None, option("N", "Default: 32. 0: no search.", _SEARCH, min=0)] = None
     timeout: Annotated[float | None, option("SECONDS", "Start no trial after this.", _SEARCH, min=0)] = None
     sampler: Annotated[str | None, option("tpe|gp", "gp needs PyTorch. Default: tpe.", _SEARCH)] = None
     pick: Annotated[
@@ -93,6 +99,20 @@ class Training(Budget):
     def stream_keywords(self, window: Any, hop: Any) -> dict[str, Any]:
         """For an estimator. A model that is trained on windows runs on the same windows."""
         return {"window": window, "hop": hop} | {name: getattr(self, name) for name in STREAM_FLAGS}
+
+    def horizons(self) -> Any:
+        """As `ESNRegressor` takes them."""
+        steps = None if self.horizon is None else _value(self.horizon.rstrip(","))
+        if (
+            not all(
+                isinstance(step, int) and step > 0 for step in (steps if isinstance(steps, list) else [steps])
+            )
+            and self.horizon is not None
+        ):
+            raise InputError(
+                f"--horizon {self.horizon}: give a number of steps, such as 24, or a list, such as 1,6,24."
+            )
+        return steps
 
     def class_weights(self, labels: Collection[Any]) -> str | dict[Any, float] | None:
         if self.class_weight is None or self.class_weight.lower() == "balanced":

@@ -107,8 +107,12 @@ def print_verification(result: dict[str, Any], chip: "Target", limits: dict[str,
         "Flash": f"{result['flash_bytes']:,} B{flash}",
         "RAM": f"{result['ram_bytes']:,} B{ram}, with {result['stack_bytes']:,} B of stack",
         "Memory": f"{result['model_bytes']:,} B for what it learns" if "model_bytes" in result else "",
-        "Mean time": time,
+        "Mean time": time + " a step" * ("steps" in result and bool(time)),
     }
+    if "steps" in result:
+        facts["Agreement"] = (
+            f"{result['steps'] - result['mismatched_steps']:,} of {result['steps']:,} steps match Python {match}"
+        )
     if result.get("rows_learnt"):
         same = "matches" if result["memory_matches"] else "differs from"
         facts["Learning"] = (

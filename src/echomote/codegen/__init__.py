@@ -4,12 +4,16 @@ from collections.abc import Callable
 
 from echomote.codegen.classifier import emit_classifier
 from echomote.codegen.perceptron import emit_perceptron
+from echomote.codegen.regressor import emit_regressor
 from echomote.model import Linear, Model
 from echomote.model.kernel import Perceptron
+from echomote.model.regression import Overall, Stepwise
 
 _EMITTERS: dict[type, Callable[[Model, str], dict[str, str]]] = {
     Linear: emit_classifier,
     Perceptron: emit_perceptron,
+    Stepwise: emit_regressor,
+    Overall: emit_regressor,
 }
 
 

@@ -187,8 +187,11 @@ def _similar_lengths(lengths: Array, most: int) -> Iterator[Array]:
 
 def states(signal: Signal, reservoir: Reservoir, recording: Array) -> Array:
     """(time, units) in the model's own format. A block holds its state until its next frame ends."""
-    running = ReservoirState(signal, reservoir)
     history = np.empty((len(recording), reservoir.units), reservoir.format.dtype)
+    return run_into(history, ReservoirState(signal, reservoir), recording)
+
+
+def run_into(history: Array, running: ReservoirState, recording: Array) -> Array:
     for row, sample in zip(history, recording, strict=True):
         running.push(sample[None])
         row[:] = np.concatenate([units.state[:, 0] for units in running.blocks])

@@ -3,6 +3,7 @@
 from echomote.engine import native, reference
 from echomote.engine.readout import finish_pooling, linear_scores
 from echomote.engine.recordings import Recordings
+from echomote.engine.series import Runner
 from echomote.model import Array, Linear, Model, Reservoir, Signal
 
 
@@ -23,4 +24,4 @@ def scores(model: Model, recordings: Recordings, threads: int = 1) -> Array:
 
 def states(signal: Signal, reservoir: Reservoir, recording: Array) -> Array:
     """(time, units) of one float32 recording, in the model's own number format."""
-    return reference.states(signal, reservoir, recording)
+    return Runner(signal, reservoir).advance(recording).astype(reservoir.format.dtype, copy=False)

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from echomote.model.kernel import Perceptron
 from echomote.model.limits import MAX_CLASSES
 from echomote.model.readout import Linear
+from echomote.model.regression import Overall, Stepwise
 from echomote.model.reservoir import Reservoir
 from echomote.model.signal import Signal
 from echomote.model.stage import Stage, require
@@ -13,7 +14,7 @@ from echomote.model.stream import Stream
 
 Label: TypeAlias = bool | int | float | str
 # Every readout has `check(signal, reservoir, classes)`, which raises unless it suits them.
-Readout: TypeAlias = Linear | Perceptron
+Readout: TypeAlias = Linear | Perceptron | Stepwise | Overall
 
 
 class Decision(Stage):

@@ -21,15 +21,17 @@ from echomote.engine.threads import blas_threads
 from echomote.errors import InputError
 from echomote.estimators.base import seed_of
 from echomote.estimators.classifier import ESNClassifier
+from echomote.estimators.regressor import ESNRegressor
 from echomote.search import selection
 from echomote.search.budget import make_budget
 from echomote.search.classification import Classification
 from echomote.search.problem import Problem
+from echomote.search.regression import regression
 from echomote.search.space import Params, restrict
 from echomote.search.trials import Record, Scorer, Trials, make_sampler
 from echomote.training.settings import positive, whole
 
-PROBLEMS: dict[type, Callable[..., Problem]] = {ESNClassifier: Classification}
+PROBLEMS: dict[type, Callable[..., Problem]] = {ESNRegressor: regression, ESNClassifier: Classification}
 
 
 def _delegated(name: str) -> Any:

@@ -1,0 +1,94 @@
+"""Forecasts from the end of a history: directly, or by feeding predictions back in."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from echomote.engine.series import Reader, Runner, close_loop
+from echomote.errors import EchomoteWarning, InputError
+from echomote.model import Array, Model
+from echomote.model.limits import MAX_STEPS
+from echomote.model.regression import Stepwise
+from echomote.training.regress_data import as_float32
+from echomote.training.regress_scores import at_level
+from echomote.training.settings import one_of, whole
+
+RANGE_MARGIN = 0.1  # of the training range, by which a closed loop may leave it unremarked
+
+
+class Interval(NamedTuple):
+    """Predictions, and the bounds that held the chosen share of the validation errors."""
+
+    prediction: Array
+    low: Array
+    high: Array
+
+
+def forecast(
+    model: Model, notes: dict[str, Any], history: Array, steps: int, method: str, future: Any, level: float
+) -> Interval:
+    """Each part is (steps, targets)."""
+    whole(1, MAX_STEPS).check("steps", steps)
+    one_of("auto", "direct", "loop").check("method", method)
+    readout, reservoir = model.readout, model.reservoir
+    assert isinstance(readout, Stepwise) and reservoir is not None
+    if len(history) <= reservoir.washout:
+        raise InputError(
+            f"the history has {len(history):,} steps, but the reservoir needs more than its washout of "
+            f"{reservoir.washout:,} to settle. Pass a longer one."
+        )
+    reader, runner = Reader(model), Runner(model.signal, reservoir)
+    for _, states in runner.pieces(history):
+        last = states[-1:]
+    latest = reader.values(reader.sums(last))[0]
+
+    direct = len(readout.leads) >= steps and readout.leads[0] == 1 and readout.leads[steps - 1] == steps
+    if method == "direct" or (method == "auto" and direct and future is None):
+        if not direct:
+            raise InputError(f"a direct forecast of {steps} steps needs a model fitted with horizon={steps}.")
+        width = at_level(notes["intervals"], level)[:steps]
+        return Interval(latest[:steps], latest[:steps] - width, latest[:steps] + width)
+
+    path = close_loop(reader, runner, latest[:1], _known_inputs(model, readout, steps, future)[None])[0]
+    low, high = (np.array(notes[name]) for name in ("target_low", "target_high"))
+    margin = RANGE_MARGIN * (high - low) + 1e-6 * np.abs(high)
+    if (outside := ~((low - margin <= path) & (path <= high + margin))).any():
+        step, target = np.argwhere(outside)[0]
+        warnings.warn(
+            f"the closed loop leaves the training range at step {step + 1}: {readout.targets.names[target]} is "
+            f"{path[step, target]:.4g}, and was {low[target]:.4g} to {high[target]:.4g}. Do not trust it from there "
+            "on. Raise alpha, or forecast directly with a longer horizon.",
+            EchomoteWarning,
+            stacklevel=3,
+        )
+    measured = at_level(notes["loop_intervals"], level)[:steps]
+    # Past the steps that validation covered, nothing is known but the range of the training data.
+    rest = path[len(measured) :]
+    return Interval(
+        path,
+        np.vstack([path[: len(measured)] - measured, np.minimum(rest - measured[-1], low)]),
+        np.vstack([path[: len(measured)] + measured, np.maximum(rest + measured[-1], high)]),
+    )
+
+
+def _known_inputs(model: Model, readout: Stepwise, steps: int, future: Any) -> Array:
+    """(steps, channels), holding the channels that the model does not predict."""
+    if not readout.feeds:
+        raise InputError(
+            "this model does not predict the next value of its own inputs, so it cannot close the loop. "
+            f"Fit it on the series alone, with fit(X), or with horizon={steps} for a direct forecast."
+        )
+    names = model.signal.channels
+    others = [channel for channel in range(len(names)) if channel not in readout.feeds]
+    known = np.zeros((steps, len(names)), np.float32)
+    if others and steps > 1:
+        if future is None or np.size(future) != steps * len(others) or len(future) != steps:
+            raise InputError(
+                f"the model does not predict {', '.join(names[c] for c in others)}. To close the loop, pass their "
+                f"coming values as future=, of the shape ({steps}, {len(others)}); or fit with horizon={steps}."
+            )
+        known[:, others] = as_float32(future, 0, len(others))
+    elif future is not None and not others:
+        raise InputError("the model predicts all of its inputs, so there is no use for future=.")
+    return known

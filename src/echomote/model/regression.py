@@ -1,0 +1,140 @@
+"""Readouts whose outputs are numbers. docs/regression.md specifies their arithmetic."""
+
+from typing import Literal
+
+import numpy as np
+
+from echomote.model.formats import POOLED_FRACTION
+from echomote.model.limits import MAX_STEPS
+from echomote.model.readout import Linear
+from echomote.model.reservoir import Reservoir
+from echomote.model.signal import Signal
+from echomote.model.stage import Array, Stage, require, require_array
+
+MAX_OUTPUTS = 2048  # targets times horizons
+MAX_RLS_UNITS = 512
+BIAS_LIMIT = (1 << 29) - 1  # the products stay below 2^29 too, and targets below 2^30: an error fits 32 bits
+TARGET_LIMIT = 1 << 30
+FINE_WEIGHT_LIMIT = 32767 << 16  # a weight that is learning has 16 more fraction bits
+ERROR_LIMIT = 16.0  # deviations: a wild target teaches a float model no more than this
+RLS_SPREAD = 100.0  # the first, and largest, variance that RLS allows a weight
+
+
+class Targets(Stage):
+    """value = offset + sum * step, in float32; one of each for a target."""
+
+    names: tuple[str, ...]
+    offset: Array
+    step: Array
+
+    def __post_init__(self) -> None:
+        require_array("the targets' offset", self.offset, np.float32, (len(self.names),))
+        require_array("the targets' step", self.step, np.float32, (len(self.names),))
+        require(self.names and (self.step > 0).all(), "a target's step must be above zero.")
+
+    def values(self, sums: Array) -> Array:
+        """Takes (..., targets)."""
+        return self.offset + sums.astype(np.float32, copy=False) * self.step
+
+
+class Learning(Stage):
+    """How the readout goes on learning on a chip.
+
+    `rate` is the step of NLMS, or the forgetting factor of RLS. `floor` is the energy of the constant input
+    behind the bias in NLMS; in an integer model it is a power of two.
+    """
+
+    rule: Literal["nlms", "rls"]
+    rate: float
+    floor: float = 1.0
+
+    @property
+    def whole_rate(self) -> int:
+        """Q1.15."""
+        return max(1, round(self.rate * (1 << 15)))
+
+    @property
+    def floor_bits(self) -> int:
+        return int(self.floor).bit_length() - 1
+
+
+class Stepwise(Stage):
+    """sums = bias + weights @ (state - centre), after every sample. Outputs run lead by lead, then target by target.
+
+    `leads` says how many steps ahead each group of outputs looks. `feeds` names, for each target, the channel
+    whose next sample its first lead predicts, which is what lets a forecast close the loop.
+    """
+
+    targets: Targets
+    centre: Array  # float32, or int16 in Q1.14
+    weights: Array  # (outputs, units): float32 or int16
+    bias: Array  # float32 or int32
+    leads: tuple[int, ...] = (0,)
+    feeds: tuple[int, ...] = ()
+    learning: Learning | None = None
+
+    @property
+    def outputs(self) -> int:
+        return len(self.bias)
+
+    @property
+    def integer(self) -> bool:
+        return self.weights.dtype.kind == "i"
+
+    @property
+    def shift(self) -> int:
+        return product_shift(len(self.centre))
+
+    def check(self, signal: Signal, reservoir: Reservoir | None, classes: int) -> None:
+        require(reservoir is not None and not classes, "a regressor needs a reservoir, and has no classes.")
+        assert reservoir is not None
+        require(reservoir.features == 0, "a readout of every step pools nothing.")
+        require(reservoir.max_steps > max(tap.frame for tap in reservoir.taps), "max_steps is out of range.")
+        integer, count = reservoir.format.integer, len(self.targets.names)
+        rising = self.leads == tuple(sorted(set(self.leads)))
+        require(
+            self.leads and rising and 0 <= self.leads[0] <= self.leads[-1] <= MAX_STEPS,
+            "the leads must rise.",
+        )
+        shape = (len(self.leads) * count, reservoir.units)
+        require(shape[0] <= MAX_OUTPUTS, f"a model has at most {MAX_OUTPUTS:,} outputs.")
+        require_array("the states' centre", self.centre, np.int16 if integer else np.float32, shape[1:])
+        require_array("the readout's weights", self.weights, self.centre.dtype.type, shape)
+        require_array("the readout's bias", self.bias, np.int32 if integer else np.float32, shape[:1])
+        fed = len(self.feeds) in (0, count) and all(0 <= c < len(signal.channels) for c in self.feeds)
+        require(fed, "a target feeds a channel that does not exist.")
+        limits = ((1 << POOLED_FRACTION) - 1, 32767, BIAS_LIMIT) if integer else (1e12, 1e12, 1e12)
+        for values, limit in zip((self.centre, self.weights, self.bias), limits, strict=True):
+            require(np.abs(values.astype(float)).max() <= limit, "an output could overflow.")
+        if self.learning is not None:
+            self._check_learning(self.learning)
+
+    def _check_learning(self, learning: Learning) -> None:
+        require(
+            0 < learning.rate <= 1 and 0 < learning.floor <= 1 << 28, "the learning rate is out of range."
+        )
+        require(self.leads in ((0,), (1,)), "a chip learns from its latest state only, so horizon must be 1.")
+        require(
+            not self.integer or learning.floor == 2.0**learning.floor_bits >= 1, "the floor is out of range."
+        )
+        if learning.rule == "rls":
+            require(
+                not self.integer, "RLS needs precision='float'. An integer model learns with online='nlms'."
+            )
+            require(len(self.centre) <= MAX_RLS_UNITS, f"RLS on a chip takes at most {MAX_RLS_UNITS} units.")
+
+
+class Overall(Stage):
+    """Numbers for a whole recording: the sums of a linear readout on its pooled features."""
+
+    targets: Targets
+    linear: Linear
+
+    def check(self, signal: Signal, reservoir: Reservoir | None, classes: int) -> None:
+        require(not classes, "a regressor has no classes.")
+        self.linear.check(signal, reservoir, len(self.targets.names))
+
+
+def product_shift(units: int) -> int:
+    """Each product of two int16 loses this many bits, so that `units` of them add up to less than 2^29."""
+    return max(8, units.bit_length() + 1)

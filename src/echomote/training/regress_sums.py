@@ -1,0 +1,202 @@
+"""Ridge regression from sums gathered along series, validated forward in time.
+
+A row is [features, 1, standardised targets], so one Gram matrix holds all that a fit or a score needs.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Protocol
+
+import numpy as np
+
+from echomote.model import Array
+from echomote.training.regress_data import Series, slices
+from echomote.training.ridge import eigen, require_memory
+
+ROWS_AT_ONCE = 1024
+CUTS = (0.6, 0.8)  # of the rows: each later part is predicted from all that came before it
+ALPHAS = np.logspace(1, -13, 29)  # for each row
+NEAR_BEST = 1.01  # the strongest regularisation within this factor of the least error is taken
+
+
+class Features(Protocol):
+    """Turns consecutive pieces of a series into (time, size) features."""
+
+    size: int
+
+    def reset(self) -> None: ...
+
+    def advance(self, values: Array) -> Array: ...
+
+
+class Rows:
+    """Pairs each step's features with the targets that lie ahead of it, as pieces of a series arrive."""
+
+    def __init__(
+        self,
+        features: Features,
+        unit: float,
+        leads: tuple[int, ...],
+        washout: int,
+        mean: Array,
+        deviation: Array,
+    ) -> None:
+        self.features, self.unit, self.leads, self.washout = features, unit, leads, washout
+        self.mean, self.deviation = mean, deviation
+        self.restart()
+
+    @classmethod
+    def of(cls, series: Series, features: Features, unit: float = 1.0) -> "Rows":
+        return cls(features, unit, series.leads, series.washout, series.mean, series.deviation)
+
+    def restart(self) -> None:
+        self.features.reset()
+        self._skip = self.washout
+        self._waiting: tuple[Array, Array] | None = None
+
+    def take(self, x: Array, y: Array) -> Iterator[Array]:
+        size, width, reach = self.features.size, y.shape[1], self.leads[-1]
+        for piece in slices(len(x), max(ROWS_AT_ONCE, reach)):
+            skipped = min(self._skip, piece.stop - piece.start)
+            self._skip -= skipped
+            features = self.features.advance(np.ascontiguousarray(x[piece], np.float32))[skipped:]
+            targets = (y[piece][skipped:] - self.mean) / self.deviation
+            if self._waiting:
+                features, targets = (
+                    np.vstack([self._waiting[0], features]),
+                    np.vstack([self._waiting[1], targets]),
+                )
+            count = max(len(targets) - reach, 0)
+            self._waiting = (features[count:].copy(), targets[count:]) if reach else None
+            rows = np.empty((count, size + 1 + len(self.leads) * width))
+            rows[:, :size], rows[:, size] = features[:count], 1
+            if self.unit != 1:
+                rows[:, :size] *= self.unit
+            for index, lead in enumerate(self.leads):
+                rows[:, size + 1 + index * width :][:, :width] = targets[lead : lead + count]
+            if count:
+                yield rows
+
+
+def gather(series: Series, rows: Rows, cuts: Iterable[float]) -> list[Array]:
+    """The Gram matrix of each stretch of the rows."""
+    side = rows.features.size + 1 + series.outputs
+    cuts = list(cuts)
+    require_memory((len(cuts) + 12) * side**2, f"a readout of {rows.features.size:,} units")
+    total = int(series.rows.sum())
+    edges = [0, *(int(cut * total) for cut in cuts), total]
+    grams, done = [np.zeros((side, side)) for _ in edges[1:]], 0
+    for number in range(len(series.inputs)):
+        rows.restart()
+        for block in rows.take(*series.pair(number)):
+            for gram, start, stop in zip(grams, edges, edges[1:], strict=False):
+                if len(part := block[max(start - done, 0) : max(stop - done, 0)]):
+                    gram += part.T @ part
+            done += len(block)
+    return grams
+
+
+class Solver:
+    """Every ridge solution for one Gram matrix. Coefficients are (size + 1, outputs), with the intercept last."""
+
+    def __init__(self, gram: Array, size: int) -> None:
+        means = gram[size] / gram[size, size]
+        centred = gram[:size] - np.outer(gram[size, :size], means)
+        self.feature_mean, self._target_mean = means[:size], means[size + 1 :]
+        self._values, self._vectors = eigen(centred[:, :size].copy())
+        self._loadings = self._vectors.T @ centred[:, size + 1 :]
+
+    def coefficients(self, alpha: float, rounding: Callable[[Array], Array] = np.asarray) -> Array:
+        weights = rounding(self._vectors @ (self._loadings / (self._values + alpha)[:, None]))
+        return np.vstack([weights, self._target_mean - self.feature_mean @ weights])
+
+
+def squared_errors(gram: Array, coefficients: Array) -> Array:
+    """For each output, the sum over the rows behind the Gram matrix."""
+    edge = len(coefficients)
+    fitted = gram[:edge, :edge] @ coefficients - 2 * gram[:edge, edge:]
+    return np.maximum((coefficients * fitted).sum(axis=0) + np.diag(gram)[edge:], 0)
+
+
+@dataclass
+class Validated:
+    """The regularisation that predicts later rows best, and what it scored there."""
+
+    size: int
+    gram: Array  # of all the rows that are learnt from
+    alpha: float
+    shares: Array  # each piece's part of the NMSE, which is the mean over the outputs
+    held_out: Array  # the coefficients that never saw the last stretch
+
+    def coefficients(self) -> Array:
+        return Solver(self.gram, self.size).coefficients(self.alpha)
+
+
+def validate(
+    series: Series,
+    rows: Rows,
+    alpha: float | None = None,
+    rounding: Callable[[Array], Array] = np.asarray,
+    parts: int = 1,
+) -> Validated:
+    """`rounding` gives weights as the model will hold them, so that no alpha wins with precision it will lack.
+
+    Each fold is scored in `parts` pieces. The rows are left at the end of the last series, where more may be added.
+    """
+    size, count = rows.features.size, len(CUTS) * parts
+    if series.validation:
+        folds = [gather(series.validation, rows, np.arange(1, count) / count)]
+        learnt = gather(series, rows, ())
+    else:
+        first, *pieces = gather(series, rows, np.linspace(CUTS[0], 1, count, endpoint=False))
+        folds = [pieces[start : start + parts] for start in range(0, count, parts)]
+        learnt = list(accumulate((sum(fold) for fold in folds), initial=first))
+    later, solvers = (
+        [sum(fold[1:], fold[0]) for fold in folds],
+        [Solver(gram, size) for gram in learnt[: len(folds)]],
+    )
+    steps = sum(gram[size, size] for gram in later)
+    mean = sum(gram[size, size + 1 :] for gram in later) / steps
+    variance = sum(np.diag(gram)[size + 1 :] for gram in later) / steps - mean**2
+    # A target that stands still while it is validated is judged by its variance in training, which is 1.
+    scale = 1 / (steps * np.where(variance > 1e-9, variance, 1))
+
+    def errors(each: float, grams: Sequence[Sequence[Array]]) -> Array:
+        """(pieces, outputs), which add up to each output's NMSE."""
+        fits = [solver.coefficients(each, rounding) for solver in solvers]
+        return scale * np.array(
+            [squared_errors(g, fit) for fit, fold in zip(fits, grams, strict=True) for g in fold]
+        )
+
+    if alpha is None:
+        alphas = ALPHAS * learnt[-1][size, size]
+        # Logarithms give an output that is easy to predict as much say as a hard one.
+        level = np.array(
+            [np.log(errors(each, [[gram] for gram in later]).sum(axis=0) + 1e-12).mean() for each in alphas]
+        )
+        alpha = float(alphas[np.argmax(level <= level.min() + np.log(NEAR_BEST))])
+    return Validated(
+        size, learnt[-1], alpha, errors(alpha, folds).mean(axis=1), solvers[-1].coefficients(alpha)
+    )
+
+
+class Recursive:
+    """Recursive least squares in information form, which takes any number of rows at once and cannot wind up.
+
+    With nothing forgotten, it gives the ridge solution for all the rows so far.
+    """
+
+    def __init__(self, coefficients: Array, alpha: float, gram: Array | None) -> None:
+        edge = len(coefficients)
+        self.coefficients, self.alpha = coefficients, alpha
+        self.information = np.zeros((edge, edge)) if gram is None else gram[:edge, :edge].copy()
+
+    def learn(self, rows: Array, forgetting: float) -> None:
+        edge = len(self.coefficients)
+        rows = rows * np.sqrt(forgetting ** np.arange(len(rows) - 1, -1, -1))[:, None]
+        features, targets = rows[:, :edge], rows[:, edge:]
+        self.information *= forgetting ** len(rows)
+        self.information += features.T @ features
+        held = self.information + np.diag([self.alpha] * (edge - 1) + [0])
+        self.coefficients += np.linalg.solve(held, features.T @ (targets - features @ self.coefficients))
