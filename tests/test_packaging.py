@@ -15,7 +15,7 @@ def python(code):
 
 
 def test_help_imports_no_heavy_library():
-    code = "import sys, echomote.cli as cli; cli.main(['--help']); cli.main(['train', '--help']); print(*sys.modules)"
+    code = "import sys, echomote.cli as c; c.main(['--help']); c.main(['train', '-h']); print(*sys.modules)"
     modules = python(code).stdout.splitlines()[-1].split()
     assert "typer" in modules and not {"sklearn", "optuna", "pandas", "matplotlib", "numpy"} & set(modules)
 

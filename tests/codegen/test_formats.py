@@ -29,7 +29,15 @@ def perceptron(precision="int"):
     return em.BudgetKernelPerceptron(budget=12, rule="pull", precision=precision).fit(ROWS, LABELS)
 
 
-KINDS = {"classifier": classifier, "perceptron": perceptron}
+def stepwise_regressor(precision="int"):
+    return em.ESNRegressor(units=16, washout=5, precision=precision).fit(X[0][:-1], X[0][1:])
+
+
+def pooled_regressor(precision="int"):
+    return em.ESNRegressor(units=16, precision=precision).fit(X, y * 10.0)
+
+
+KINDS = {kind.__name__: kind for kind in (classifier, perceptron, stepwise_regressor, pooled_regressor)}
 
 
 def run(*command, **options):
@@ -91,6 +99,28 @@ def test_the_arduino_example_of_a_perceptron_learns_over_serial(tmp_path):
             board.ask(line_of(ROWS[0]) + " 0")
             model.partial_fit(ROWS[:1], model.classes_[:1])
         assert before != [board.ask(line_of(row)) for row in ROWS[:3]] == list(model.predict(ROWS[:3]))
+
+
+def test_the_arduino_example_of_a_regressor_answers_every_sample(tmp_path):
+    model = stepwise_regressor()
+    with uno_running(model, tmp_path) as board:
+        assert [board.read_line(), board.read_line()] == ["self-test passed", "ready"]
+        answers = [board.ask(line_of(sample)) for sample in X[3][:10]]
+    assert answers[0] == "not yet"
+    assert np.array(answers[-1].split(","), float) == pytest.approx(model.predict(X[3][:10])[-1], abs=0.02)
+
+
+def test_the_arduino_example_of_a_stream_answers_every_window(tmp_path):
+    model = classifier(window=20, hop=10)
+    log, stream = np.vstack([X[0][:20], X[2][:20]]), model.stream()
+    expected = [answer for sample in log if (answer := stream.push(sample)) is not None]
+    with uno_running(model, tmp_path) as board:
+        assert [board.read_line(), board.read_line()] == ["self-test passed", "ready"]
+        printed = b""
+        for sample in log:
+            board.write(line_of(sample) + "\n")
+            printed += board.run(0.01)
+    assert printed.decode().splitlines() == expected and len(expected) == 3
 
 
 def test_the_cmake_library_links_into_a_cpp_project(tmp_path):

@@ -1,5 +1,7 @@
 """The command line. Commands import the library only when they run, so `--help` answers at once."""
 
+import io
+import sys
 import warnings
 from collections.abc import Sequence
 from typing import Annotated
@@ -55,6 +57,8 @@ def _echomote(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the terminal's encoding
     shown: set[str] = set()
 
     def show_once(message: Warning | str, *_: object, **__: object) -> None:

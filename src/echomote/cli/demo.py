@@ -36,7 +36,9 @@ def demo(
     result = {"recordings": len(data), "channels": data.channels, "classes": data.classes}
     result |= {"engine": em.engine_name()}
     host = _stage("1. The default model, as C on this computer", "vowels", "host", parts, output, as_json)
-    uno = _stage("2. An integer model in 10 kB of an Arduino Uno", "vowels_uno", "uno", parts, output, as_json)
+    uno = _stage(
+        "2. An integer model in 10 kB of an Arduino Uno", "vowels_uno", "uno", parts, output, as_json
+    )
     passed = all(stage.get("passed", True) for stage in (host, uno))
     if as_json:
         print_json(result | host | {"uno": uno, "passed": passed})

@@ -12,8 +12,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from echomote.errors import InputError
-
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
@@ -75,13 +73,8 @@ def print_table(
 
 def print_csv(columns: Mapping[str, Sequence[Any]]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    try:
-        writer.writerow(map(_inert, columns))
-        writer.writerows(map(_inert, row) for row in zip(*columns.values(), strict=True))
-    except UnicodeEncodeError as error:
-        raise InputError(
-            f"the output's encoding, {error.encoding}, lacks a character. Set PYTHONUTF8=1."
-        ) from error
+    writer.writerow(map(_inert, columns))
+    writer.writerows(map(_inert, row) for row in zip(*columns.values(), strict=True))
 
 
 def _inert(cell: Any) -> Any:

@@ -1,5 +1,7 @@
 """`echomote targets`."""
 
+from typing import Any
+
 from echomote.cli.options import AsJson
 from echomote.cli.output import print_json, print_table, say
 
@@ -10,7 +12,7 @@ def targets(as_json: AsJson = False) -> None:
     """List the chips, and which have their tools installed."""
     from echomote.targets.chips import TARGETS, install_line
 
-    chips = [
+    chips: list[dict[str, Any]] = [
         {field: getattr(chip, field) for field in _FIELDS}
         | {"simulated": chip.runnable, "missing_tools": chip.missing_tools()}
         | {"installed": chip.runnable and not chip.missing_tools()}

@@ -56,6 +56,10 @@ def train(
     check_output(output, "-o", [path, test])
     if report:
         check_output(report, "--report", [path, test, output])
+    if test and any(
+        inner.resolve().is_relative_to(outer.resolve()) for inner, outer in [(test, path), (path, test)]
+    ):
+        tell("DATA and --test overlap on disk. Recordings that are in both flatter the score.", "warning")
     mention_slow_engine()
     data = read_data(path, task=_reader_task(task, model), **reading)
     if data.options.task == "rows" and model.lower() == "esn":

@@ -1,4 +1,4 @@
-"""Emits NAME_self_test(): a few inputs with Python's answers, to check the compiler and board that are really used."""
+"""Emits NAME_self_test(): a few inputs with Python's answers, to check a user's compiler and board."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,7 @@ FLOAT_TOLERANCE = 1e-3  # wider than verification's, as a user's compiler may fu
 
 @dataclass(frozen=True)
 class Vectors:
-    """Each recording goes round the same few samples, holding each for its own time, so they take little flash."""
+    """To save flash, every recording goes round the same few samples, at a pace of its own."""
 
     samples: Array  # in the units that the model takes on the host
     holds: tuple[int, ...]
@@ -39,7 +39,8 @@ def make_vectors(model: Model) -> Vectors:
         reach = (tap.scale / 2 if model.integer else 2 * inverse) / tap.frame
         centre = np.zeros_like(reach) if tap.centre is None else tap.centre / tap.frame
         holds = (1, 3, max(longest, 4))  # type: ignore[assignment]
-        steps = min(model.reservoir.washout + max(SHORTEST, 8 * longest), model.reservoir.max_steps)
+        steps = model.reservoir.washout + max(SHORTEST, 8 * longest)
+        steps = min(steps, model.reservoir.max_steps) if model.reservoir.features else steps
     samples = centre + reach * np.random.default_rng(0).uniform(-1, 1, (SAMPLES, len(reach)))
     if counts := model.signal.counts:
         samples = np.rint(samples) / counts.scale + counts.offset

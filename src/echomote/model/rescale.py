@@ -45,7 +45,7 @@ class _Change:
         if self.signal.counts and coarse.any():
             message = (
                 f"at this input scale, {self.signal.channels[coarse.argmax()]} spans under {_FEWEST_COUNTS} "
-                "counts. The scale is counts to one unit, such as 16384 for 1 g; check that it is not inverted."
+                "counts. The scale is counts to one unit, such as 16384 for 1 g; is it inverted?"
             )
             warnings.warn(message, EchomoteWarning, stacklevel=5)
 

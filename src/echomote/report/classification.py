@@ -9,6 +9,7 @@ from echomote.report import Section, figures
 from echomote.report.scores import as_known
 
 _CLASSES_DRAWN = 24
+_CANDIDATES = 25
 _WIDEST_MATRIX = 60
 _MISTAKES_LISTED = 12
 _MISTAKES_DRAWN = 6
@@ -20,16 +21,21 @@ def classification_sections(estimator: Any, data: Dataset, scores: dict[str, Any
 
 
 def _examples(data: Dataset) -> Section:
-    labels, firsts = np.unique(data.y, return_index=True)
-    titled = [
-        (str(label), data.X[first]) for label, first in zip(labels[:_CLASSES_DRAWN], firsts, strict=False)
-    ]
-    text = "The first of each class. Each channel is standardised, alike in every panel."
+    labels = np.unique(data.y)
+    titled = [(str(label), _typical(data, label)) for label in labels[:_CLASSES_DRAWN]]
+    text = "A typical one of each class. Each channel is standardised, alike in every panel."
     if len(labels) > _CLASSES_DRAWN:
         text += f" Only the first {_CLASSES_DRAWN} classes are drawn."
     if len(data.channels) > figures.CHANNELS_DRAWN:
         text += f" Only the first {figures.CHANNELS_DRAWN} channels are drawn."
     return Section("Examples", text, [figures.recordings(titled, data.channels, data.sample_rate)])
+
+
+def _typical(data: Dataset, label: object) -> np.ndarray:
+    """Of a class's first few recordings, the one whose channels vary most like the others'."""
+    candidates = [data.X[index] for index in np.flatnonzero(data.y == label)[:_CANDIDATES]]
+    ranks = np.argsort(np.argsort([recording.std(axis=0) for recording in candidates], axis=0), axis=0)
+    return candidates[np.abs(ranks - np.median(ranks)).sum(axis=1).argmin()]
 
 
 def _per_class(scores: dict[str, Any]) -> Section:

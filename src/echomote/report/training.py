@@ -46,7 +46,7 @@ def _progress(trials: list[dict[str, Any]], chosen: int) -> Section:
         panel.set_xlabel("trial")
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         figure.legend(loc="outside upper right", ncols=3)
-        text = "The search leaves its starting model only for a gain above the noise, so the best may not be kept."
+        text = "The starting model is left only for a gain above the noise, so the best may not be kept."
         return Section("Search", text, [embed(figure)])
 
 
@@ -76,7 +76,7 @@ def _front(trials: list[dict[str, Any]], search: dict[str, Any], unit: str) -> S
             format(quality[i], ".1%" if is_accuracy else ".4g"),
             *(f"{trials[i].get(name) or 0:,.0f}" for name in costs),
         ]
-        for i in sorted(np.flatnonzero(on_front), key=lambda i: trials[i].get("cost") or 0)
+        for i in sorted(np.flatnonzero(on_front), key=lambda i: trials[i]["flash_bytes"])
     ]
     name = "Accuracy" if is_accuracy else "Score"
     text = "Costs are estimates. To keep another trial, train again with the same options and --pick TRIAL."
