@@ -111,7 +111,7 @@ def test_the_arduino_example_of_a_regressor_answers_every_sample(tmp_path):
 
 
 def test_the_arduino_example_of_a_stream_answers_every_window(tmp_path):
-    model = classifier(window=20, hop=10)
+    model = em.ESNClassifier(units=24, precision="int", window=20, hop=10).fit([x[:20] for x in X], LABELS)
     log, stream = np.vstack([X[0][:20], X[2][:20]]), model.stream()
     expected = [answer for sample in log if (answer := stream.push(sample)) is not None]
     with uno_running(model, tmp_path) as board:
