@@ -1,28 +1,28 @@
 """ESNClassifier: one label a recording."""
 
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
 
 from echomote import engine
-from echomote.errors import EchomoteWarning, InputError
+from echomote.engine.stream import best_answers
+from echomote.engine.threads import blas_threads
+from echomote.errors import InputError
 from echomote.estimators import inputs
-from echomote.estimators.base import ReservoirEstimator, label_notes, seed_of
-from echomote.estimators.stream import ContinuousStream, RecordingStream, open_stream
-from echomote.model import Array, Model, changed
+from echomote.estimators.base import label_notes, seed_of
+from echomote.estimators.teaching import TeachableEstimator
+from echomote.model import Array, Model
 from echomote.model.formats import POOLED_FRACTION
 from echomote.training.classifier import Examples, blank_classifier, fit_classifier
 from echomote.training.discriminant import READOUTS
 from echomote.training.settings import PerLayer, Settings, one_of, positive
-from echomote.training.stream import StreamSettings
+from echomote.training.teaching import Teaching, blank_teachable, fit_teachable
 
 
-class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # type: ignore[misc]
+class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # type: ignore[misc]
     """An Echo State Network that gives each recording a label.
 
     `X` is a list of (time, channels) arrays of any lengths, or one (recordings, time, channels) array. A 2-D `X`
@@ -33,11 +33,11 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
     topology : "bank", "random", "crj" or "deep"
         Small rings at several rates; one sparse random layer; a cycle with jumps; or a chain of layers.
     units : int*, optional
-        The total. By default 384 for a bank and 200 otherwise.
+        The total. By default 512 for a bank and 200 otherwise.
     spectral_radius : float* or None
         The recurrent weights are scaled to it. None leaves `cycle_weight` and `jump_weight` as given.
     input_scaling : float*, optional
-        The deviation of a unit's drive from the standardised input; 0.3 by default, and 1 between layers.
+        The deviation of a unit's drive from the standardised input; 0.5 by default, and 1 between layers.
     bias_scaling : float*
         Biases lie within plus and minus this.
     leak_rate : float*, optional
@@ -85,13 +85,25 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
         Each window moves a stream's scores 1/`smoothing` of the way to its own.
     min_confidence : float, optional
         A stream answers "unsure" where the best class's probability is lower.
+    teachable : int
+        Slots in which `partial_fit`, or the chip, can each learn a new class or adapt a trained one.
+    false_alarm_rate : float, optional
+        Lets the model answer "unknown", as it then does for this share of the trained classes' recordings.
+        This and `teachable` give an integer model, with the readout of docs/teaching.md.
+    teach_rule : "mean" or "perceptron"
+        A class is one mean; or a kernel perceptron's vectors, of which there are `teach_vectors` for each.
+    teach_prior : int
+        How many examples a trained mean counts as, when it is adapted.
+    dimensions : int, optional
+        Of the points that this readout works on; by default 24, or 8 more than there are classes.
     random_state : int, RandomState or None
     n_jobs : int, optional
         Threads; by default all cores. It never changes a result.
 
     Attributes
     ----------
-    classes_ : the labels, sorted.
+    classes_ : the labels, sorted; taught ones follow.
+    unknown_label_ : what `predict` gives for none of them: "unknown", or among numbers -1 or less.
     model_ : the description that prediction, saving and export all use.
     alpha_, readout_ : the regularisation and the kind of readout that were chosen.
 
@@ -140,6 +152,12 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
         trigger: bool | float = False,
         smoothing: int = 1,
         min_confidence: float | None = None,
+        teachable: int = 0,
+        false_alarm_rate: float | None = None,
+        teach_rule: str = "mean",
+        teach_prior: int = 3,
+        teach_vectors: int = 4,
+        dimensions: int | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -177,6 +195,12 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
         self.trigger = trigger
         self.smoothing = smoothing
         self.min_confidence = min_confidence
+        self.teachable = teachable
+        self.false_alarm_rate = false_alarm_rate
+        self.teach_rule = teach_rule
+        self.teach_prior = teach_prior
+        self.teach_vectors = teach_vectors
+        self.dimensions = dimensions
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -215,45 +239,52 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
         one_of(8, 16).check("readout_bits", self.readout_bits)
         if self.alpha is not None:
             positive(1e12).check("alpha", self.alpha)
-        window = StreamSettings.of(vars(self)).window
-        return Settings.of(vars(self) | {"max_steps": self.max_steps or window})
+        return self._reservoir_settings(integer=self._teaching().wanted)
 
-    def _with_stream(self, model: Model, examples: Examples) -> Model:
-        stream = StreamSettings.of(vars(self)).make(model.signal, examples.statistics.recordings)
-        return changed(model, stream=stream) if stream else model
+    def _teaching(self) -> Teaching:
+        return Teaching.of(vars(self))
 
     def _fit(self, examples: Examples, notes: dict[str, Any]) -> Self:
-        model, discriminant = fit_classifier(
-            examples,
+        settings, seed, threads = (
             self._settings(),
-            readout=self.readout,
-            alpha=self.alpha,
-            readout_bits=self.readout_bits,
-            seed=seed_of(self.random_state),
-            threads=engine.thread_count(self.n_jobs),
+            seed_of(self.random_state),
+            engine.thread_count(self.n_jobs),
         )
-        model = self._with_stream(model, examples)
-        self._adopt(model, notes | {"alpha": discriminant.alpha, "readout": discriminant.kind})
+        if (teaching := self._teaching()).wanted:
+            with blas_threads(threads):
+                model = fit_teachable(examples, settings, teaching, seed, threads)
+            chosen: dict[str, Any] = {"readout": teaching.teach_rule}
+        else:
+            options = {"readout": self.readout, "alpha": self.alpha, "readout_bits": self.readout_bits}
+            model, found = fit_classifier(examples, settings, seed=seed, threads=threads, **options)  # type: ignore[arg-type]
+            chosen = {"alpha": found.alpha, "readout": found.kind}
+        self._adopt(self._with_stream(model, examples), notes | chosen)
         self._warn_if_cut(examples.statistics.longest)
         return self
 
     def _blank(self, examples: Examples) -> Model:
         """The model that `_fit` would make, but untrained: enough to estimate its cost."""
-        model = blank_classifier(examples, self._settings(), self.readout_bits, seed_of(self.random_state))
+        settings, seed = self._settings(), seed_of(self.random_state)
+        if (teaching := self._teaching()).wanted:
+            model = blank_teachable(examples, settings, teaching, seed)
+        else:
+            model = blank_classifier(examples, settings, self.readout_bits, seed)
         return self._with_stream(model, examples)
 
     def _adopt(self, model: Model, notes: dict[str, Any]) -> None:
         super()._adopt(model, notes)
         self.alpha_, self.readout_ = notes.get("alpha"), notes.get("readout")
-        self.n_features_in_ = notes.get("table_width") or len(model.signal.channels)
+        if model.decision is not None and model.decision.floor is not None:
+            labels = model.decision.labels
+            self.unknown_label_ = "unknown" if isinstance(labels[0], str) else min(0, *labels) - 1  # type: ignore[operator]
+            self.novelty_threshold_ = -model.decision.floor
 
     def predict(self, X: Any) -> Array:
-        best = self.scores(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def scores(self, X: Any) -> Array:
-        """(recordings, classes): the scores of the exported C, int32 or float32."""
-        return self._gather(X, lambda batch, threads: engine.scores(self.model_, batch, threads))
+        scores = self.scores(X)
+        best = best_answers(self.model_, scores)
+        if (best >= 0).all():
+            return self.classes_[best]
+        return np.append(self.classes_, self.unknown_label_)[np.maximum(best, -1)]
 
     def predict_proba(self, X: Any) -> Array:
         """(recordings, classes), calibrated on held-out scores of the training data."""
@@ -275,53 +306,12 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, ReservoirEstimator):  # t
         states = [self._states_of(recording) for batch in self._batches(X) for recording in batch]
         return np.stack(states) if getattr(X, "ndim", 0) > 1 else states
 
-    def stream(self) -> RecordingStream | ContinuousStream:
-        """A state to push samples into, one at a time: the twin of the exported C.
-
-        With `window` or `trigger` it runs for ever, and `push` returns the answers. Otherwise it takes one recording.
-        """
-        check_is_fitted(self)
-        return open_stream(self.model_, self.classes_)
-
     def _log_odds(self, X: Any) -> Array:
-        scores = self.scores(X)
+        scores = self.scores(X)[:, : len(self.classes_)]
         assert self.model_.decision is not None
         return scores.astype(np.float64) * self.model_.decision.sharpness
 
-    def _gather(self, X: Any, compute: Callable[[engine.Recordings, int], Array]) -> Array:
-        threads, parts, longest = engine.thread_count(self.n_jobs), [], 0
-        for batch in self._batches(X):
-            parts.append(compute(batch, threads))
-            longest = max(longest, int(batch.lengths.max()))
-        self._warn_if_cut(longest)
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-    def _batches(self, X: Any) -> Iterator[engine.Recordings]:
-        channels, width = self._reservoir.channels, self.notes_.get("table_width")
-        recordings, is_table = inputs.as_recordings(X)
-        if is_table:
-            shape = (len(recordings), len(recordings[0]))
-            if width not in (None, shape[1]):
-                raise inputs.lone_recording_error(
-                    shape,
-                    f"X has {shape[1]} features, but {type(self).__name__} is expecting {width} features as input. "
-                    "For recordings of another length, pass a list of arrays.",
-                )
-            if width is None and (channels > 1 or shape[1] == 1):
-                raise inputs.lone_recording_error(
-                    shape, f"the model takes recordings of {channels} channel(s)."
-                )
-        return engine.batches(recordings, channels)
-
-    def _warn_if_cut(self, longest: int) -> None:
-        if longest > (most := self._reservoir.max_steps):
-            message = (
-                f"a recording has {longest:,} steps; this model reads only the first {most:,} (max_steps)."
-            )
-            warnings.warn(message, EchomoteWarning, stacklevel=4)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags

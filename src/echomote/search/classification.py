@@ -16,6 +16,7 @@ from echomote.training import topologies
 from echomote.training.classifier import extract
 from echomote.training.discriminant import choose_discriminant
 from echomote.training.folds import stratified_folds
+from echomote.training.teaching import rehearse
 
 SUBSET_RECORDINGS = 400
 MEASURED_RECORDINGS = 48
@@ -63,7 +64,7 @@ class Classification(Problem):
         topology, statistics = self.estimator.topology, self.examples.statistics
         space: Space = {
             "spectral_radius": Range(0.5, 1.2, 0.9, log=False),
-            "input_scaling": Range(0.1, 1.5, 0.3),
+            "input_scaling": Range(0.1, 1.5, topologies.INPUT_SCALING),
         }
         if topology == "bank":
             space["units"] = Range(192, 1024, topologies.BANK_UNITS)
@@ -85,7 +86,7 @@ class Classification(Problem):
         space["input_fan_in"] = Choice([None, *(n for n in (1, 2, 4) if n < statistics.recordings.channels)])
         if topology == "bank":
             space |= {"rates": Choice([None, 1, 2, 3]), "differences": Choice([True, False])}
-            space["ring_size"] = Choice([32, 8, 16, 64])
+            space["ring_size"] = Choice([topologies.RING_SIZE, 8, 32, 64])
         return space
 
     def starts(self) -> list[Params]:
@@ -153,6 +154,9 @@ class Classification(Problem):
 
     def score(self, params: Params, seed: int, subset: bool = False) -> Score:
         estimator, examples = self.configured(params), self.subset if subset else self.examples
+        if (teaching := estimator._teaching()).wanted:
+            parts, accuracy = rehearse(examples, estimator._settings(), teaching, seed)
+            return Score(parts, {"accuracy": accuracy})
         path = extract(examples, estimator._settings(), seed, 1, None).path
         classes, folds = examples.classes[examples.rows], examples.folds(min(self.cv, 5))
         related = folds is not None

@@ -6,18 +6,18 @@ from echomote.engine.readout import standardise
 from echomote.model import Array, Standardiser
 from echomote.model.formats import FEATURE_UNIT, POOLED_FRACTION
 
-DEVIATION_FLOOR = 0.01  # added, so that a feature which hardly varies is not blown up into noise
+DEVIATION_FLOOR = 0.02  # added, so that a feature which hardly varies is not blown up into noise
 
 
-def fit_standardiser(features: Array) -> Standardiser:
+def fit_standardiser(features: Array, floor: float = DEVIATION_FLOOR) -> Standardiser:
     values = features.astype(np.float32, copy=False)
     centre = values.mean(axis=0, dtype=np.float64)
     deviation = np.sqrt(np.square(values - centre.astype(np.float32)).mean(axis=0, dtype=np.float64))
     if features.dtype.kind == "f":
         return Standardiser(
-            centre.astype(np.float32), (FEATURE_UNIT / (deviation + DEVIATION_FLOOR)).astype(np.float32)
+            centre.astype(np.float32), (FEATURE_UNIT / (deviation + floor)).astype(np.float32)
         )
-    gain = (FEATURE_UNIT << 16) / (deviation + DEVIATION_FLOOR * (1 << POOLED_FRACTION))
+    gain = (FEATURE_UNIT << 16) / (deviation + floor * (1 << POOLED_FRACTION))
     return Standardiser(np.rint(centre).astype(np.int16), np.rint(gain).astype(np.int16))
 
 

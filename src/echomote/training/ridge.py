@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 
 from echomote.engine.threads import blas_threads
 from echomote.errors import InputError
@@ -122,6 +121,6 @@ class RidgePath:
 def eigen(gram: Array) -> tuple[Array, Array]:
     """Without the directions that hold only rounding error. On one thread, as LAPACK's rounding depends on their number."""
     with blas_threads(1):
-        values, vectors = scipy.linalg.eigh(gram, driver="evd", overwrite_a=True, check_finite=False)
+        values, vectors = np.linalg.eigh(gram)  # unlike SciPy's, it lets other threads run
     first = np.searchsorted(values, max(values[-1] * 1e-13, 1e-20))
     return values[first:], vectors[:, first:]

@@ -10,8 +10,9 @@ from echomote.model import Block, Pooling, Ring, Sparse, limits
 from echomote.training import weights
 from echomote.training.settings import Settings, is_sequence
 
-RING_SIZE = 32
-BANK_UNITS = 384
+RING_SIZE = 16
+INPUT_SCALING = 0.5
+BANK_UNITS = 512
 LAYER_UNITS = 200
 DEEP_LAYERS = 3
 FAN_IN = 10  # recurrent weights a unit, where no density is given
@@ -132,7 +133,7 @@ def draw(settings: Settings, layer: Layer, index: int, tap: int | None, seed: in
         inputs, bias = signs[: -layer.units].reshape(shape), signs[-layer.units :]
     else:
         inputs, bias = rng.standard_normal(shape), rng.uniform(-1, 1, layer.units)
-    scaling = settings.at("input_scaling", index, 0.3 if layer.source else 1.0) * layer.input_gain
+    scaling = settings.at("input_scaling", index, INPUT_SCALING if layer.source else 1.0) * layer.input_gain
     return Block(
         tap,
         (inputs * scaling / math.sqrt(layer.fan_in)).astype(np.float32),

@@ -4,7 +4,6 @@ from functools import lru_cache
 
 import mpmath
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 
 from echomote.engine.threads import blas_threads
@@ -26,7 +25,7 @@ def spectral_radius(sources: Array, weights: Array) -> float:
     matrix = sparse_matrix(sources, weights)
     if len(sources) <= LARGEST_EXACT_RADIUS:
         with blas_threads(1):
-            return float(np.abs(scipy.linalg.eigvals(matrix.toarray())).max())
+            return float(np.abs(np.linalg.eigvals(matrix.toarray())).max())
     # Gelfand's formula: the rate at which powers of the matrix grow, good to about 0.1%.
     vector, growth = np.random.default_rng(0).random(len(sources)), []
     for _ in range(2000):
