@@ -138,8 +138,9 @@ def test_the_demo_proves_its_c_on_the_host_and_the_uno(echomote, tmp_path):
     assert result["uno"]["flash_bytes"] <= 10 * 1024 and (tmp_path / "vowels.c").exists()
 
 
-def test_the_demo_goes_on_without_any_tools(echomote, monkeypatch, tmp_path):
-    monkeypatch.setenv("PATH", str(tmp_path))
+@pytest.mark.parametrize("setting", [("PATH", "nowhere"), ("CC", "false")])
+def test_the_demo_goes_on_without_a_working_compiler(echomote, monkeypatch, tmp_path, setting):
+    monkeypatch.setenv(*setting)
     result = echomote("demo", "-o", tmp_path)
     assert (
         "apt-get install" in result.err

@@ -114,6 +114,7 @@ def test_an_impossible_budget_fails_with_status_1(echomote, gestures, tmp_path):
         (["--max-ram", "lots"], "6k"),
         (["--max-ram", "1k"], "target"),
         (["--class-weight", "jump=2"], "circle, shake, wave"),
+        (["--set", "class_weight=3"], "--class-weight"),
         (["--sampler", "grid"], "sampler"),
         (["--pick", "99"], "99"),
         (["--model", "forest"], "esn or perceptron"),

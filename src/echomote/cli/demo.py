@@ -1,5 +1,6 @@
 """`echomote demo`."""
 
+import subprocess
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +14,7 @@ from echomote.cli.verify import print_verification
 
 if TYPE_CHECKING:
     from echomote.data import Dataset
+    from echomote.targets.chips import Target
 
 _UNO_FLASH = 10 * 1024
 
@@ -67,7 +69,7 @@ def _stage(
         say(f"\n{title}", "bold")
         trained = f"in {seconds:.2f} s, with no search; {accuracy:.1%} of the test recordings are right"
         print_facts({"Trained": trained, "Wrote": ", ".join(files)})
-    if missing := chip.missing_tools():
+    if missing := _unusable_tools(chip):
         tell(f"to run the C on {target}, install its tools: {install_line(missing)}", "note")
         return result
     verified = em.verify(model, test.X, test.y, target=target).to_dict()
@@ -76,3 +78,13 @@ def _stage(
     for problem in verified["problems"]:
         tell(problem, "error")
     return {key: value for key, value in verified.items() if key != "recordings"} | result
+
+
+def _unusable_tools(chip: "Target") -> list[str]:
+    """A compiler can be present and not work, as on a Mac without its developer tools."""
+    from echomote.targets.chips import host_compiler
+
+    if missing := chip.missing_tools():
+        return missing
+    version = subprocess.run([*host_compiler(), "--version"], capture_output=True, timeout=60)
+    return host_compiler()[:1] if version.returncode else []

@@ -55,6 +55,14 @@ class Training(Budget):
     online: Annotated[
         str | None, option("nlms|rls", "A regressor goes on learning, to follow drift.", _DEVICE)
     ] = None
+    teachable: Annotated[int, option("N", "Slots for classes that the device learns or adapts.", _DEVICE, min=0)] = 0
+    false_alarm_rate: Annotated[
+        float | None,
+        option("P", "Answer 'unknown', or raise an alarm, for this share of familiar data.", _DEVICE, min=0, max=0.5),
+    ] = None
+    normal: Annotated[
+        str | None, option("LABEL[,LABEL]", "For --task anomaly on labelled data: the normal classes.", _DEVICE)
+    ] = None
     trials: Annotated[int | None, option("N", "Default: 32. 0: no search.", _SEARCH, min=0)] = None
     timeout: Annotated[float | None, option("SECONDS", "Start no trial after this.", _SEARCH, min=0)] = None
     sampler: Annotated[str | None, option("tpe|gp", "gp needs PyTorch. Default: tpe.", _SEARCH)] = None
@@ -84,6 +92,8 @@ class Training(Budget):
             if name not in known:
                 near = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, known, 1))
                 raise InputError(f"there is no setting {name!r}.{near} The settings are: {', '.join(known)}.")
+            if name == "class_weight":
+                raise InputError("class weights have an option of their own. Use --class-weight.")
             if name in space:
                 raise InputError(f"{name} is set twice. Give it once.")
             space[name] = _setting(name, text)
