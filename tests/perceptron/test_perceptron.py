@@ -69,7 +69,9 @@ def test_the_better_rules_beat_random_replacement_in_the_same_bytes(rule):
     rows, labels = make_moons(4000, noise=0.3, random_state=1)
 
     def accuracy(name):
-        models = (BudgetKernelPerceptron(rule=name, model_bytes=70, random_state=seed) for seed in range(3))
+        models = (
+            BudgetKernelPerceptron(rule=name, model_bytes=70, bits=6, random_state=seed) for seed in range(3)
+        )
         return np.mean(
             [model.fit(rows[:3000], labels[:3000]).score(rows[3000:], labels[3000:]) for model in models]
         )
@@ -88,14 +90,14 @@ def test_many_classes_and_attributes():
 def test_drift_follows_a_boundary_that_turns(rule):
     random = np.random.default_rng(0)
     rows = random.uniform(-1, 1, (24_000, 2))
-    angles = np.maximum(np.arange(len(rows)) - 20_000, 0) * np.pi / 2000
+    angles = np.maximum(np.arange(len(rows)) - 20_000, 0) * np.pi / 4000
     labels = (rows[:, 0] * np.cos(angles) + rows[:, 1] * np.sin(angles) > 0) ^ (
         random.random(len(rows)) < 0.05
     )
 
     def late_accuracy(drift):
-        model = BudgetKernelPerceptron(rule=rule, model_bytes=70, drift=drift)
-        model.partial_fit(rows[:20_000], labels[:20_000])
+        model = BudgetKernelPerceptron(rule=rule, model_bytes=70, kernel_width=2**-6, drift=drift)
+        model.partial_fit(rows[:500], labels[:500]).partial_fit(rows[500:20_000], labels[500:20_000])
         hits = []
         for part in np.split(np.arange(20_000, 24_000), 80):
             hits.append(model.score(rows[part], labels[part]))

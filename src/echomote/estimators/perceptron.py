@@ -34,7 +34,7 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
         The most memory for them. With neither budget, the model grows with its mistakes.
     rule : "auto", "random", "pull" or "grid"
         "random" stores each mistaken row, in place of a random vector once the budget is spent. "pull" then
-        moves vectors instead. "grid" learns a weight for each of a set of fixed centres, for up to 4 attributes.
+        moves vectors instead. "grid" learns the weights of fixed centres, for up to 4 attributes.
     precision : "int" or "float"
     bits : int, optional
         For each attribute of an integer model, from 1 to 8.

@@ -115,7 +115,7 @@ class Vectors(Stage):
 
 
 class Grid(Stage):
-    """`side` centres along each attribute, the last attribute running fastest; `weights` is (centres, outputs).
+    """`side` centres along each attribute, the last running fastest; `weights` is (centres, outputs).
 
     Two classes share one output, which is the second one's score.
     """

@@ -37,8 +37,9 @@ def fit_to_chip(
     room = budget.max_ram - _working_bytes(budget, X.shape[1], len(set(y)), estimator.precision == "int")
     if not sized and room < 1:
         raise BudgetError(
-            f"no perceptron fits {chip.name}: it needs about {budget.max_ram - room:,} B of RAM before its first "
-            f"vector, where {budget.max_ram:,} are allowed. Raise --max-ram, use fewer columns, or take a larger chip."
+            f"no perceptron fits {chip.name}: it needs about {budget.max_ram - room:,} B of RAM "
+            f"before its first vector, where {budget.max_ram:,} are allowed. "
+            "Raise --max-ram, use fewer columns, or take a larger chip."
         )
     first_excess = ""
     for settings in _ever_less_code(estimator, X.shape[1]):
@@ -81,7 +82,7 @@ def _ever_less_code(estimator: BudgetKernelPerceptron, attributes: int) -> Itera
 
 
 def _working_bytes(budget: Budget, attributes: int, classes: int, integer: bool) -> int:
-    """A generous guess at the RAM beside the vectors: the counters, a row, its codes, the scores and the stack."""
+    """A generous guess at the RAM beside the vectors: counters, a row, codes, scores and the stack."""
     frames = 48 if budget.target.family == "avr" else 288
     return frames + (3 * attributes + 2 * classes if integer else 32 + 8 * attributes + 4 * classes)
 

@@ -1,4 +1,4 @@
-"""Has a perceptron's firmware learn and score rows, and compares every answer and its memory with the host's."""
+"""Has a perceptron's firmware learn and score rows, and compares its answers and memory with the host's."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -28,7 +28,7 @@ def verify_perceptron(
     lessons: tuple[Array, Array] | None = None,
     sources: Mapping[str, str] | None = None,
 ) -> Verification:
-    """With `lessons`, which are rows and their classes' positions, the chip starts empty and learns them first.
+    """With `lessons`, rows and their classes' positions, the chip starts empty and learns them first.
 
     `sources` stands in for the model's own export, under the name "model".
     """

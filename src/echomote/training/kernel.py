@@ -1,7 +1,7 @@
 """Makes an empty kernel perceptron from its settings: the attributes' ranges, the tables and the capacity."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from echomote.model.signal import COUNT_RANGE
 FEW_ROWS = 30  # too few to show an attribute's range, or to compare settings on
 _OUTLYING_SHARE = 0.004  # at each end of an attribute's range
 _LONGEST_PERIOD = 2047  # keeps the count of updates within 15 bits
+_SAMPLED_ROWS = 20_000
 _SCALED_SPAN = 16_384  # counts, for data that does not come as counts
 
 
@@ -34,9 +35,28 @@ class Ranges:
     low: Array
     span: Array
     counts: Counts | None
+    inputs: Array | None = None  # some of those that it was found from, sorted by column
+
+    def narrowed(self, bits: int) -> "Ranges":
+        """Spends few codes where the rows are: half a code's share of them saturates at each end."""
+        share = 0.5 ** (bits + 1)
+        if self.inputs is None or share <= _OUTLYING_SHARE:
+            return self
+        outside = int(share * len(self.inputs))
+        low, high = self.inputs[outside].astype(int), self.inputs[-1 - outside].astype(int)
+        low, span = np.where(low < high, [low, high - low + 1], [self.low, self.span])
+        return Ranges(low, span, self.counts)
 
 
 def find_ranges(rows: Array, given: tuple[Array, Array] | None, integer: bool) -> Ranges:
+    ranges = _whole_ranges(rows, given, integer)
+    if given or ranges.counts is None or len(rows) < FEW_ROWS:
+        return ranges
+    sample = rows[:: len(rows) // _SAMPLED_ROWS + 1]
+    return replace(ranges, inputs=np.sort(ranges.counts.of(sample), axis=0))
+
+
+def _whole_ranges(rows: Array, given: tuple[Array, Array] | None, integer: bool) -> Ranges:
     low, high = given or _usual_range(rows)
     if not integer:
         return Ranges(low.astype(np.float32), np.maximum(high - low, 1e-29).astype(np.float32), None)
@@ -69,9 +89,11 @@ def empty_perceptron(design: Design, ranges: Ranges, classes: int, *, drift: boo
         first, last = (0, 1) if drift else (0, 5)
         memory = Grid(design.size, np.zeros((places, spec.grid_outputs(classes)), np.int8))
     else:
-        places, levels = design.size, 1 << design.bits
-        kernel = integer_kernel(design.width, levels, spec.VECTOR_PEAK) if design.bits else Kernel(design.width)
-        first, last = (2, 3) if drift else (2, 6)
+        places, levels, ranges = design.size, 1 << design.bits, ranges.narrowed(design.bits)
+        kernel = (
+            integer_kernel(design.width, levels, spec.VECTOR_PEAK) if design.bits else Kernel(design.width)
+        )
+        first, last = (1, 2) if drift else (2, 6)
         codes = np.zeros((0, attributes), np.uint8 if design.bits else np.float32)
         rule = "pull" if design.rule == "pull" else "random"
         memory = Vectors(rule, design.size, codes, np.zeros(0, np.uint8), seed)  # type: ignore[arg-type]

@@ -89,7 +89,8 @@ Move = Callable[[Design], Sequence[Design]]
 def _climb(design: Design, moves: Sequence[Move], accuracy: Callable[[Design], float]) -> Design:
     """Improves one setting at a time, twice over."""
     for move in [*moves, *moves]:
-        design = max([design, *move(design)], key=accuracy)
+        if others := [other for other in move(design) if other != design]:
+            design = max([design, *others], key=accuracy)
     return design
 
 
@@ -99,14 +100,14 @@ def _families(request: Request, ranges: Ranges, inputs: Array) -> list[tuple[Des
     if request.rule == "grid":
         if not grid_fits:
             raise InputError(
-                f"the rule 'grid' takes integer precision and at most {spec.MAX_GRID_ATTRIBUTES} attributes; "
+                f"the rule 'grid' takes precision 'int' and at most {spec.MAX_GRID_ATTRIBUTES} attributes; "
                 f"this table has {request.attributes}. Use the rule 'pull'."
             )
         if request.longest_side() < 2:
             centres = 2**request.attributes
             raise BudgetError(
                 f"the budget holds no grid: the smallest has {centres} centres, "
-                f"in {centres * spec.grid_outputs(request.classes)} B. Allow that much, or use the rule 'pull'."
+                f"in {centres * spec.grid_outputs(request.classes)} B. Allow that, or use the rule 'pull'."
             )
         return [_grid_family(request)]
     families = [
@@ -143,6 +144,8 @@ def _vector_family(request: Request, rule: str, ranges: Ranges, inputs: Array) -
             f"{math.ceil(size * request.classes / 8)} B, which is a vector for each class."
         )
     choices = [bits for bits in choices if request.capacity(bits) >= request.classes] or choices[:1]
+    if rule == "pull":  # coarse vectors may suit today's rows, but cannot move by small steps
+        choices = [bits for bits in choices if bits >= (6 if request.drift else 3)] or choices[-1:]
     if request.model_bytes is None:
         choices = choices[-1:]  # more bits cost nothing
     first_bits = min(choices, key=lambda bits: abs(bits - (7 if rule == "pull" else 4)))
