@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 from echomote.errors import BudgetError, EchomoteError, EchomoteWarning, InputError, ToolError
 
 if TYPE_CHECKING:
-    from echomote.api import export, load, save, verify
+    from echomote.api import export, load, load_dump, save, verify
     from echomote.data import Dataset, load_japanese_vowels, read
     from echomote.engine import engine_name
+    from echomote.estimators.anomaly import ESNAnomalyDetector
     from echomote.estimators.classifier import ESNClassifier
     from echomote.estimators.perceptron import BudgetKernelPerceptron
-    from echomote.estimators.stream import Answer
     from echomote.estimators.regressor import ESNRegressor
+    from echomote.estimators.stream import Answer
     from echomote.generators import mackey_glass, narma10
     from echomote.search import ESNSearch
 
@@ -23,12 +24,14 @@ _HOMES = {
     "Answer": "estimators.stream",
     "BudgetKernelPerceptron": "estimators.perceptron",
     "Dataset": "data",
+    "ESNAnomalyDetector": "estimators.anomaly",
     "ESNClassifier": "estimators.classifier",
     "ESNRegressor": "estimators.regressor",
     "ESNSearch": "search",
     "engine_name": "engine",
     "export": "api",
     "load": "api",
+    "load_dump": "api",
     "load_japanese_vowels": "data",
     "mackey_glass": "generators",
     "narma10": "generators",
@@ -41,6 +44,7 @@ __all__ = [
     "BudgetError",
     "BudgetKernelPerceptron",
     "Dataset",
+    "ESNAnomalyDetector",
     "ESNClassifier",
     "ESNRegressor",
     "ESNSearch",
@@ -51,6 +55,7 @@ __all__ = [
     "engine_name",
     "export",
     "load",
+    "load_dump",
     "load_japanese_vowels",
     "mackey_glass",
     "narma10",

@@ -10,18 +10,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from echomote.codegen import emit
 from echomote.codegen.formats import lay_out
+from echomote.codegen.memory import memory_size, with_memory
 from echomote.codegen.selftest import emit_self_test, make_vectors
+from echomote.engine import pack
 from echomote.errors import InputError
 from echomote.estimators.base import ModelEstimator
 from echomote.estimators.perceptron import BudgetKernelPerceptron
 from echomote.estimators.regressor import ESNRegressor
+from echomote.estimators.teaching import with_readout
 from echomote.files import write_atomically
-from echomote.model.file import read_model_file, write_model_file
+from echomote.model import changed
+from echomote.model.dump import OVERHEAD, newest_memory
+from echomote.model.file import model_id, read_model_file, write_model_file
 from echomote.model.rescale import PerChannel, for_sensor, sensor_input
+from echomote.model.teaching import Teachable
 from echomote.targets.chips import get_target
 from echomote.targets.verification import Verification
 from echomote.targets.verify_perceptron import verify_perceptron
 from echomote.targets.verify_recordings import verify_recordings
+from echomote.targets.verify_teaching import Lessons
 from echomote.verify_series import verify_series
 
 
@@ -107,7 +114,7 @@ def verify(
     """Builds firmware for the target, runs X through it in a simulator, and compares every score with Python's.
 
     With labels `y`, it also reports the chip's accuracy. `clock` is the chip's speed in hertz.
-    With `learn=(rows, labels)`, a perceptron's chip starts empty and learns those first.
+    With `learn=(X, y)` the chip learns those first; a perceptron's starts empty.
     `input_scale` and `input_offset` are those of `export`; X stays in the training data's units.
     """
     estimator, chip = _as_shipped(estimator, input_scale, input_offset), get_target(target, clock)
@@ -118,6 +125,40 @@ def verify(
     if isinstance(estimator, BudgetKernelPerceptron):
         lessons = None if learn is None else estimator._lessons(*learn)
         return verify_perceptron(estimator.model_, estimator._rows(X, reset=False), y, chip, lessons)
-    if learn is not None:
-        raise InputError("this model does not learn on the chip. Leave out --learn.")
-    return verify_recordings(estimator.model_, list(estimator._batches(X)), y, chip)
+    return verify_recordings(
+        estimator.model_, list(estimator._batches(X)), y, chip, learn and _lessons(estimator, *learn)
+    )
+
+
+def _lessons(estimator: Any, X: Any, y: Any) -> Lessons:
+    if not hasattr(estimator, "partial_fit"):
+        raise InputError(
+            "this model does not learn on the chip. Leave out --learn, or train with --teachable."
+        )
+    taught, positions = estimator._taught(X, y)
+    return Lessons(pack(each for batch in estimator._batches(X) for each in batch), positions, taught)
+
+
+def load_dump(
+    estimator: Any,
+    dump: bytes | str | os.PathLike[str],
+    *,
+    input_scale: PerChannel | None = None,
+    input_offset: PerChannel | None = None,
+) -> Any:
+    """A copy of the exported estimator that knows what a device learnt and saved with NAME_save.
+
+    `dump` is the storage's raw bytes, or a file of them. `input_scale` and `input_offset` are those of `export`.
+    """
+    loaded = copy.copy(fitted(estimator))
+    model, size = loaded.model_, memory_size(loaded.model_.readout)
+    if not isinstance(dump, bytes | bytearray):
+        with Path(dump).open("rb") as file:
+            dump = file.read(2 * (size + OVERHEAD))
+    content = newest_memory(bytes(dump), model_id(for_sensor(model, input_scale, input_offset)), size)
+    readout = with_memory(model, content)
+    model = (
+        with_readout(model, readout) if isinstance(readout, Teachable) else changed(model, readout=readout)
+    )
+    loaded._adopt(model, dict(loaded.notes_))
+    return loaded

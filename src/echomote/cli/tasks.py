@@ -19,6 +19,7 @@ HELD_OUT = 0.2
 # The reader's task: (the estimator's class, the module in cli/, its Task)
 TASKS = {
     "classify": ("ESNClassifier", "train_classifier", "Classify"),
+    "anomaly": ("ESNAnomalyDetector", "train_anomaly", "Detect"),
     "rows": ("BudgetKernelPerceptron", "train_perceptron", "Rows"),
     "regress": ("ESNRegressor", "train_regression", "Regress"),
     "forecast": ("ESNRegressor", "train_regression", "Forecast"),
@@ -49,6 +50,10 @@ class Task(ABC):
     @abstractmethod
     def predict(self, estimator: Any, data: "Dataset") -> dict[str, Sequence[Any]]:
         """The columns of the CSV, by name."""
+
+    def forecast(self, estimator: Any, data: "Dataset", steps: int) -> dict[str, Sequence[Any]]:
+        """The columns of the CSV for `predict --steps`."""
+        raise InputError("--steps needs a model that was trained with --task forecast. Leave it out.")
 
     def split(self, data: "Dataset", training: Training) -> "tuple[Dataset, Dataset]":
         """A part to search on, and a part to score on, which may be empty."""

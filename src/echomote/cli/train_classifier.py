@@ -9,14 +9,26 @@ import numpy as np
 from echomote.cli.output import print_table, say
 from echomote.cli.tasks import Task, fit_again, search
 from echomote.cli.training import RESERVOIR_FLAGS, STREAM_FLAGS, Training
+from echomote.codegen.memory import memory_size
 from echomote.data import Dataset, validation_groups
-from echomote.errors import EchomoteWarning
+from echomote.errors import EchomoteWarning, InputError
 from echomote.estimators.classifier import ESNClassifier
 from echomote.report import Section
 from echomote.report.scores import accuracy_in_words, classification_scores
 
 _WIDEST_MATRIX = 12
 _CONFUSIONS_LISTED = 15
+
+
+def placed(data: Dataset, answers: dict[str, Sequence[Any]]) -> dict[str, Sequence[Any]]:
+    """The answers' columns, between those that say where each recording lies and any true label."""
+    columns: dict[str, Any] = {"recording": data.names or range(1, len(data) + 1)}
+    if data.offsets is not None:
+        columns["sample"] = data.offsets.tolist()
+    if data.starts is not None:
+        columns["time"] = data.starts.round(6).tolist()
+    columns |= answers
+    return columns if data.y is None else columns | {"label": data.y.tolist()}
 
 
 class Labelling(Task):
@@ -65,13 +77,7 @@ class Labelling(Task):
             print_table(["Commonest mistakes", "Taken for", "Count"], confusions, left=(0, 1))
 
     def predict(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
-        columns: dict[str, Any] = {"recording": data.names or range(1, len(data) + 1)}
-        if data.offsets is not None:
-            columns["sample"] = data.offsets.tolist()
-        if data.starts is not None:
-            columns["time"] = data.starts.round(6).tolist()
-        columns |= self.answers(estimator, data)
-        return columns if data.y is None else columns | {"label": data.y.tolist()}
+        return placed(data, self.answers(estimator, data))
 
     def answers(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
         return {"prediction": estimator.predict(data.X).tolist()}
@@ -83,19 +89,30 @@ class Labelling(Task):
 
 
 class Classify(Labelling):
-    flags = RESERVOIR_FLAGS | STREAM_FLAGS | {"class_weight"}
+    flags = RESERVOIR_FLAGS | STREAM_FLAGS | {"class_weight", "teachable", "false_alarm_rate"}
 
     def fit(self, data: Dataset, training: Training) -> Any:
+        if (training.teachable or training.false_alarm_rate) and (
+            training.precision or ""
+        ).lower() == "float":
+            raise InputError(
+                "--teachable and --false-alarm-rate make an integer model. Leave out --precision float."
+            )
         estimator = ESNClassifier(
             class_weight=training.class_weights(np.unique(data.y).tolist()),
             random_state=training.seed,
             n_jobs=training.jobs,
+            teachable=training.teachable,
+            false_alarm_rate=training.false_alarm_rate,
             **training.stream_keywords(data.options.window, data.options.hop),
         )
         return search(estimator, training, data.X, data.y, **_fit_params(data))
 
     def refit(self, estimator: Any, data: Dataset, training: Training) -> Any:
         return fit_again(estimator, training, data.X, data.y, **_fit_params(data))
+
+    def describe(self, estimator: Any) -> dict[str, Any]:
+        return {"model_bytes": memory_size(estimator.model_.readout)} if estimator.teachable else {}
 
     def answers(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
         confidence = estimator.predict_proba(data.X).max(axis=1)

@@ -4,8 +4,10 @@ import difflib
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
+from echomote.cli import placing
 from echomote.cli.options import Budget, option
 from echomote.errors import InputError
 
@@ -14,7 +16,19 @@ _DEVICE = "On the device"
 _ROWS = "The perceptron"
 # What every task with a reservoir understands.
 RESERVOIR_FLAGS = frozenset(
-    {"topology", "units", "precision", "settings", "trials", "timeout", "sampler", "pick", "seed", "jobs"}
+    {
+        "topology",
+        "units",
+        "precision",
+        "settings",
+        "trials",
+        "timeout",
+        "sampler",
+        "study",
+        "pick",
+        "seed",
+        "jobs",
+    }
     | {"target", "clock", "max_flash", "max_ram", "max_cycles"}
 )
 
@@ -55,13 +69,22 @@ class Training(Budget):
     online: Annotated[
         str | None, option("nlms|rls", "A regressor goes on learning, to follow drift.", _DEVICE)
     ] = None
-    teachable: Annotated[int, option("N", "Slots for classes that the device learns or adapts.", _DEVICE, min=0)] = 0
+    teachable: Annotated[
+        int, option("N", "Slots for classes that the device learns or adapts.", _DEVICE, min=0)
+    ] = 0
     false_alarm_rate: Annotated[
         float | None,
-        option("P", "Answer 'unknown', or raise an alarm, for this share of familiar data.", _DEVICE, min=0, max=0.5),
+        option(
+            "P",
+            "Answer 'unknown', or raise an alarm, for this share of familiar data.",
+            _DEVICE,
+            min=0,
+            max=0.5,
+        ),
     ] = None
     normal: Annotated[
-        str | None, option("LABEL[,LABEL]", "For --task anomaly on labelled data: the normal classes.", _DEVICE)
+        str | None,
+        option("LABEL[,LABEL]", "For --task anomaly on labelled data: the normal classes.", _DEVICE),
     ] = None
     trials: Annotated[int | None, option("N", "Default: 32. 0: no search.", _SEARCH, min=0)] = None
     timeout: Annotated[float | None, option("SECONDS", "Start no trial after this.", _SEARCH, min=0)] = None
@@ -73,6 +96,9 @@ class Training(Budget):
         int, option("N", "The same seed gives the same model.", _SEARCH, min=0, max=2**31 - 1)
     ] = 0
     jobs: Annotated[int | None, option("N", "Threads. Default: all cores.", _SEARCH)] = None
+    study: Annotated[
+        Path | None, option("FILE", "Keep the search here; the same command then resumes it.", placing.PANEL)
+    ] = None
     rule: Annotated[str | None, option("RULE", "random, pull or grid. Default: the best.", _ROWS)] = None
     bits: Annotated[int | None, option("N", "For each attribute, 1 to 8. Default: the best.", _ROWS)] = None
     budget: Annotated[int | None, option("N", "The most vectors to hold.", _ROWS)] = None
@@ -103,7 +129,7 @@ class Training(Budget):
         """For `ESNSearch`, apart from its space."""
         given = self.given()
         names = {"trials": "n_trials", "timeout": "timeout", "sampler": "sampler", "jobs": "n_jobs"}
-        names |= {name: name for name in vars(Budget())}
+        names |= {name: name for name in [*vars(Budget()), "study"]}
         return {names[name]: given[name] for name in names if name in given} | {"random_state": self.seed}
 
     def stream_keywords(self, window: Any, hop: Any) -> dict[str, Any]:

@@ -118,6 +118,16 @@ def print_verification(result: dict[str, Any], chip: "Target", limits: dict[str,
         facts["Learning"] = (
             f"{counted(result['rows_learnt'], 'rows')} from empty; the final memory {same} Python's"
         )
+    if result.get("recordings_learnt"):
+        same = "matches" if result["memory_matches"] else "differs from"
+        each = f", {result[f'teach_{unit}']:,.0f} {unit} each" if f"teach_{unit}" in result else ""
+        facts["Teaching"] = (
+            f"{counted(result['recordings_learnt'], 'recordings')}{each}; the memory then {same} Python's"
+        )
+    if "decisions" in result:
+        facts["Stream"] = (
+            f"{counted(result['decisions'], 'answers')} in {result['samples']:,} samples; {result['unsure']:,} unsure"
+        )
     if "worst_push" in result:
         facts["Worst push"] = f"{result['worst_push']:,} {unit}{pace[result.get('keeps_up')]}"
     print_facts(facts)

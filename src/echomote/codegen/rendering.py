@@ -8,6 +8,7 @@ import jinja2
 from echomote import __version__
 from echomote.codegen import text
 from echomote.model import Model
+from echomote.model.dump import stamp
 from echomote.model.file import model_id
 
 
@@ -18,7 +19,9 @@ def render(template: str, model: Model, name: str, **context: Any) -> str:
         "model": model,
         "name": name,
         "NAME": name.upper(),
-        "model_id": model_id(model),
+        "model_id": (identity := model_id(model)),
+        "storage_stamp": list(stamp(identity)),
+        "labels": list(model.decision.labels) if model.decision else [],
         "version": __version__,
     }
     return _environment().get_template(template).render(shared | context)

@@ -1,15 +1,20 @@
 """Runs a model on whichever engine is in use."""
 
-from echomote.engine import native, reference
+from echomote.engine import device, native, reference
+from echomote.engine.placement import current
 from echomote.engine.readout import finish_pooling, linear_scores
 from echomote.engine.recordings import Recordings
 from echomote.engine.series import Runner
+from echomote.engine.teaching import embed, point_scores
 from echomote.model import Array, Linear, Model, Reservoir, Signal
+from echomote.model.teaching import Teachable
 
 
 def features(signal: Signal, reservoir: Reservoir, recordings: Recordings, threads: int = 1) -> Array:
     """(recordings, features): float32, or int32 in Q1.14."""
-    if native.engine_name() == "numpy":
+    if current().device is not None:
+        sums = device.pooled_sums(signal, reservoir, recordings)
+    elif native.engine_name() == "numpy":
         sums = reference.pooled_sums(signal, reservoir, recordings)
     else:
         sums = native.pooled_sums(signal, reservoir, recordings, threads)
@@ -18,8 +23,12 @@ def features(signal: Signal, reservoir: Reservoir, recordings: Recordings, threa
 
 def scores(model: Model, recordings: Recordings, threads: int = 1) -> Array:
     """(recordings, outputs): what the exported C computes, float32 or int32."""
-    assert model.reservoir is not None and isinstance(model.readout, Linear)
-    return linear_scores(model.readout, features(model.signal, model.reservoir, recordings, threads))
+    assert model.reservoir is not None
+    readout, pooled = model.readout, features(model.signal, model.reservoir, recordings, threads)
+    if isinstance(readout, Teachable):
+        return point_scores(readout, embed(readout.embedding, pooled))
+    assert isinstance(readout, Linear)
+    return linear_scores(readout, pooled)
 
 
 def states(signal: Signal, reservoir: Reservoir, recording: Array) -> Array:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from echomote import engine
 from echomote.errors import InputError
+from echomote.estimators.placeable import PLACES, Placeable
 from echomote.model import Array, Model, Reservoir, Saved
 from echomote.training.weights import sparse_matrix
 
@@ -24,11 +25,13 @@ class ModelEstimator(BaseEstimator):  # type: ignore[misc]
         """Sets the fitted attributes, after fitting and after loading alike."""
         self.model_, self.notes_ = model, notes
         if model.decision is not None:
-            self.classes_ = np.array(model.decision.labels, dtype=notes.get("label_type"))
+            self.classes_ = np.array(model.decision.labels, dtype=_label_type(model.decision.labels, notes))
 
     def _saved(self) -> Saved:
         check_is_fitted(self)
-        parameters = {name: _as_json(value) for name, value in self.get_params(deep=False).items()}
+        parameters = {
+            name: _as_json(value) for name, value in self.get_params(deep=False).items() if name not in PLACES
+        }
         return Saved(self.model_, type(self).__name__, parameters, self.notes_)
 
     @classmethod
@@ -51,7 +54,7 @@ class LayerWeights(NamedTuple):
     frame: int
 
 
-class ReservoirEstimator(ModelEstimator):
+class ReservoirEstimator(Placeable, ModelEstimator):
     @property
     def _reservoir(self) -> Reservoir:
         check_is_fitted(self)
@@ -93,6 +96,15 @@ def seed_of(random_state: Any) -> int:
 def label_notes(classes: Array) -> dict[str, Any]:
     """Lets labels come back from a model file in the type that they were given in."""
     return {"label_type": "U" if classes.dtype.kind == "U" else classes.dtype.name}
+
+
+def _label_type(labels: tuple[Any, ...], notes: dict[str, Any]) -> Any:
+    """The type that the labels were given in, unless a taught one has outgrown it."""
+    given = np.dtype(notes["label_type"]) if "label_type" in notes else None
+    if given is None or given.kind not in "iub":
+        return given
+    low, high = (0, 1) if given.kind == "b" else (np.iinfo(given).min, np.iinfo(given).max)
+    return given if low <= min(labels) and max(labels) <= high else None
 
 
 def _as_json(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """ESNClassifier: one label a recording."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,11 +8,13 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin, TransformerMixin
 
 from echomote import engine
+from echomote.engine.placement import placed
 from echomote.engine.stream import best_answers
 from echomote.engine.threads import blas_threads
 from echomote.errors import InputError
 from echomote.estimators import inputs
 from echomote.estimators.base import label_notes, seed_of
+from echomote.estimators.parking import park
 from echomote.estimators.teaching import TeachableEstimator
 from echomote.model import Array, Model
 from echomote.model.formats import POOLED_FRACTION
@@ -99,6 +101,10 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
     random_state : int, RandomState or None
     n_jobs : int, optional
         Threads; by default all cores. It never changes a result.
+    device : str, optional
+        A PyTorch device, such as "cuda", to work on in the place of the native engine. See docs/scale.md.
+    scheduler : str or distributed.Client, optional
+        A Dask scheduler, whose workers share the batches of a large fit.
 
     Attributes
     ----------
@@ -160,6 +166,8 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         dimensions: int | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str | None = None,
+        scheduler: Any = None,
     ) -> None:
         self.topology = topology
         self.units = units
@@ -203,11 +211,13 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         self.dimensions = dimensions
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
+        self.scheduler = scheduler
 
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         *,
         groups: Any = None,
         channels: Sequence[str] | None = None,
@@ -215,15 +225,21 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
     ) -> Self:
         """`groups` marks related recordings, such as one subject's, which validation then keeps together.
 
+        `X` may also be a memory-mapped array, a lazy folder, or with no `y` an iterator of (X, y) batches.
         `channels` and `sample_rate` are kept in the model, and show in the exported header.
         """
-        return self._fit(*self._examples(X, y, groups, channels, sample_rate))
+        with placed(device=self.device, scheduler=self.scheduler):
+            return self._fit(*self._examples(X, y, groups, channels, sample_rate))
 
     def _examples(
         self, X: Any, y: Any, groups: Any, channels: Sequence[str] | None, sample_rate: float | None
     ) -> tuple[Examples, dict[str, Any]]:
         """The checked training data, and the notes that say what form it came in."""
-        recordings, is_table = inputs.as_recordings(X)
+        recordings: Any
+        if isinstance(X, Iterator):
+            (recordings, y, groups), is_table = park(X, y, groups), False
+        else:
+            recordings, is_table = inputs.as_recordings(X)
         classes, positions = inputs.encode_labels(y, len(recordings))
         if groups is not None and len(groups) != len(positions):
             raise InputError(f"there are {len(positions)} recordings but {len(groups)} groups.")

@@ -11,10 +11,11 @@ from echomote.model.reservoir import Reservoir
 from echomote.model.signal import Signal
 from echomote.model.stage import Stage, require
 from echomote.model.stream import Stream
+from echomote.model.teaching import Teachable
 
 Label: TypeAlias = bool | int | float | str
 # Every readout has `check(signal, reservoir, classes)`, which raises unless it suits them.
-Readout: TypeAlias = Linear | Perceptron | Stepwise | Overall
+Readout: TypeAlias = Linear | Teachable | Perceptron | Stepwise | Overall
 
 
 class Decision(Stage):
@@ -30,6 +31,7 @@ class Decision(Stage):
     def __post_init__(self) -> None:
         require(1 <= len(self.labels) <= MAX_CLASSES, f"a model has at most {MAX_CLASSES} classes.")
         require(len(set(self.labels)) == len(self.labels), "two classes have the same label.")
+        require(abs(self.floor or 0) <= 1 << 30, "the lowest score is out of range.")
         require(0 < self.sharpness < math.inf, "the sharpness must be above zero.")
 
 
@@ -47,6 +49,8 @@ class Model(Stage):
                 self.reservoir.format.integer == self.integer, "the signal and reservoir differ in precision."
             )
         self.readout.check(self.signal, self.reservoir, len(self.decision.labels) if self.decision else 0)
+        if self.decision and self.decision.floor is not None:
+            require(isinstance(self.readout, Teachable), "this readout cannot answer 'unknown'.")
         if self.stream is not None:
             require(
                 self.reservoir and self.decision, "only a model that labels recordings can have a stream."

@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -16,22 +16,30 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from echomote import engine
-from echomote.engine.threads import blas_threads
-from echomote.errors import InputError
+from echomote.engine.placement import current, placed
+from echomote.errors import EchomoteWarning, InputError
+from echomote.estimators.anomaly import ESNAnomalyDetector
 from echomote.estimators.base import seed_of
 from echomote.estimators.classifier import ESNClassifier
+from echomote.estimators.placeable import PLACES, Placeable
 from echomote.estimators.regressor import ESNRegressor
 from echomote.search import selection
 from echomote.search.budget import make_budget
 from echomote.search.classification import Classification
+from echomote.search.detection import Detection
 from echomote.search.problem import Problem
 from echomote.search.regression import regression
+from echomote.search.scorers import scoring, usual_round
 from echomote.search.space import Params, restrict
-from echomote.search.trials import Record, Scorer, Trials, make_sampler
+from echomote.search.study import opened_study
+from echomote.search.trials import Record, Trials, make_sampler
 from echomote.training.settings import positive, whole
 
-PROBLEMS: dict[type, Callable[..., Problem]] = {ESNRegressor: regression, ESNClassifier: Classification}
+PROBLEMS: dict[type, Callable[..., Problem]] = {
+    ESNRegressor: regression,
+    ESNAnomalyDetector: Detection,
+    ESNClassifier: Classification,
+}
 
 
 def _delegated(name: str) -> Any:
@@ -43,7 +51,7 @@ def _delegated(name: str) -> Any:
     return available_if(lambda self: hasattr(self._base(), name))(method)
 
 
-class ESNSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """Tunes an estimator by Bayesian search, if need be within what a chip can hold. docs/search.md has the method.
 
     Parameters
@@ -72,6 +80,14 @@ class ESNSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     random_state : int
     n_jobs : int, optional
         Threads; by default all cores. It never changes a result.
+    study : path, optional
+        Keeps the trials in this file. A search that is given it again goes on where the last one stopped.
+    round_size : int, optional
+        Trials that are chosen at once and run side by side: 4, or on a cluster up to 4 for each thread.
+    device : str, optional
+        A PyTorch device, such as "cuda". docs/scale.md has more on these four.
+    scheduler : str or distributed.Client, optional
+        A Dask scheduler, whose workers share the trials and the batches of a large fit.
 
     Attributes
     ----------
@@ -98,6 +114,10 @@ class ESNSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         progress: bool = False,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        study: Any = None,
+        round_size: int | None = None,
+        device: str | None = None,
+        scheduler: Any = None,
     ) -> None:
         self.estimator = estimator
         self.n_trials = n_trials
@@ -114,16 +134,20 @@ class ESNSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.progress = progress
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.study = study
+        self.round_size = round_size
+        self.device = device
+        self.scheduler = scheduler
 
     def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
         """`fit_params` are those of the estimator's own `fit`, such as `groups` and `sample_rate`."""
         deadline = time.monotonic() + (self.timeout or math.inf)
-        trials = self._prepare(X, y, fit_params)
-        with self._scorer(trials.problem) as trials.scorer:
+        with self._placed():
+            trials = self._prepare(X, y, fit_params)
             records, winner = self._search(trials, deadline) if self.n_trials else self._default(trials)
-        self.trials_, self.front_, self._trials = records, selection.front(records), trials
-        self.best_score_ = winner.get("score")
-        self.best_params_, self.best_estimator_ = self._fit_trial(winner)
+            self.trials_, self.front_, self._trials = records, selection.front(records), trials
+            self.best_score_ = winner.get("score")
+            self.best_params_, self.best_estimator_ = self._fit_trial(winner)
         for name in ("classes_", "n_features_in_"):
             if hasattr(self.best_estimator_, name):
                 setattr(self, name, getattr(self.best_estimator_, name))
@@ -138,7 +162,12 @@ class ESNSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"there is no trial {number} that fits. Those on the front are: {on_front}.")
         if self._trials is None:
             raise InputError("a pickled search does not keep its data. Fit it again before picking.")
-        return self._fit_trial(usable[number])[1]
+        with self._placed():
+            return self._fit_trial(usable[number])[1]
+
+    def _placed(self) -> AbstractContextManager[None]:
+        places = {name: getattr(self, name) or getattr(self._base(), name, None) for name in PLACES}
+        return placed(**places, progress=self.progress or current().progress)
 
     def _base(self) -> Any:
         return ESNClassifier() if self.estimator is None else self.estimator
@@ -148,6 +177,10 @@ class ESNSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         whole(2, 1000).check("cv", self.cv)
         if self.n_reservoirs is not None:
             whole(1, 100).check("n_reservoirs", self.n_reservoirs)
+        if self.round_size is not None:
+            whole(1, 100_000).check("round_size", self.round_size)
+        if stray := sorted(set(PLACES) & set(self.space or ())):
+            raise InputError(f"{stray[0]} is no setting of the model. Pass it to the search (--{stray[0]}).")
         if self.timeout is not None:
             positive(1e9).check("timeout", self.timeout)
         make_problem = next((make for kind, make in PROBLEMS.items() if isinstance(self._base(), kind)), None)
@@ -166,30 +199,45 @@ class ESNSearch(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         )
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         study = optuna.create_study(direction="maximize", sampler=make_sampler(self.sampler, seed))
-        return Trials(
-            problem, restrict(problem.space(), estimator, self.space), study, lambda jobs: [], seeds
-        )
-
-    @contextmanager
-    def _scorer(self, problem: Problem) -> Iterator[Scorer]:
-        pool = ThreadPoolExecutor(engine.thread_count(problem.estimator.n_jobs))
-        try:
-            with blas_threads(1):
-                yield lambda jobs: pool.map(lambda job: problem.score(*job), jobs)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        space = restrict(problem.space(), estimator, self.space)
+        return Trials(problem, space, study, lambda jobs: [], seeds, self.sampler, seed)
 
     def _search(self, trials: Trials, deadline: float) -> tuple[list[Record], Record]:
+        meaning = ("sampler", "cv", "target", "clock", "max_flash", "max_ram", "max_cycles")
+        settings = {name: getattr(self, name) for name in meaning}
+        settings |= {"the search's seed": trials.sampler_seed, "n_reservoirs": len(trials.seeds)}
+        with (
+            opened_study(self.study, trials, settings) as trials.study,
+            scoring(trials.problem) as trials.scorer,
+        ):
+            self._run(trials, deadline)
+            if not any("score" in record for record in trials.records()):
+                return self._default(trials)
+            winner = selection.best_draw(trials, selection.choose(trials))
+            records = [winner if each["number"] == winner["number"] else each for each in trials.records()]
+            return records + selection.smaller_versions(trials, winner), winner
+
+    def _run(self, trials: Trials, deadline: float) -> None:
+        """Ctrl-C ends the trials, not the search, once any has a score."""
         columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
         with Progress(
             *columns, console=Console(stderr=True), disable=not self.progress, transient=True
         ) as bar:
-            task = bar.add_task("Searching", total=self.n_trials)
-            trials.run(self.n_trials, deadline, lambda records: bar.update(task, completed=len(records)))
-            if not any("score" in record for record in trials.records()):
-                return self._default(trials)
-            winner = selection.choose(trials)
-            return trials.records() + selection.smaller_versions(trials, winner), winner
+            task = bar.add_task("Searching", total=self.n_trials, completed=len(trials.records()))
+            size = self.round_size or usual_round(self.n_trials)
+            try:
+                trials.run(
+                    self.n_trials, deadline, lambda records: bar.update(task, completed=len(records)), size
+                )
+                return
+            except KeyboardInterrupt:
+                if not any("score" in record for record in trials.records()):
+                    raise
+        message = (
+            f"the search was interrupted after {len(trials.records())} of {self.n_trials} trials. "
+            "Fitting the best so far; Ctrl-C again gives up."
+        )
+        warnings.warn(message, EchomoteWarning, stacklevel=4)
 
     def _default(self, trials: Trials) -> tuple[list[Record], Record]:
         """The default model or, under a budget, the most promising of the starting points that fit."""

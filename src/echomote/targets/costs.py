@@ -11,8 +11,10 @@ from functools import cache
 
 from echomote.codegen.classifier import linear_bytes
 from echomote.codegen.layout import Layout
+from echomote.codegen.memory import memory_size
 from echomote.model import Linear, Model
 from echomote.model.stream import Trigger
+from echomote.model.teaching import Means, Teachable
 from echomote.targets import workload
 from echomote.targets.chips import Target
 from echomote.targets.processes import SUPPORT
@@ -22,7 +24,8 @@ STREAM_PRICES = {
     "avr": (240, 60, 700),
     "other": (160, 25, 60),
 }  # code; time for a window's push; for a division
-STREAM_STACK = 24
+STREAM_STACK = HEAD_STACK = 24
+HEAD_PRICES = {"avr": (1900, 40), "other": (1100, 14)}  # code; time for one dimension of a distance
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,30 @@ def priced_as(target: Target, bits: int) -> str:
 
 def estimate(model: Model, target: Target, steps: float) -> Footprint:
     """`steps` is the mean length of a recording."""
-    assert model.reservoir is not None and isinstance(model.readout, Linear)
-    footprint = projection_footprint(Layout(model.reservoir), model.readout, target, steps)
-    return streamed(footprint, model, model.readout.outputs, target, steps) if model.stream else footprint
+    readout = model.readout
+    assert model.reservoir is not None and isinstance(readout, Linear | Teachable)
+    linear = readout.embedding.linear if isinstance(readout, Teachable) else readout
+    footprint = projection_footprint(Layout(model.reservoir), linear, target, steps)
+    if isinstance(readout, Teachable):
+        footprint = with_head(footprint, readout, target)
+    return streamed(footprint, model, readout.outputs, target, steps) if model.stream else footprint
+
+
+def with_head(embedding: Footprint, readout: Teachable, target: Target) -> Footprint:
+    """Adds what a teachable readout needs beyond its embedding, with its slots as they are before teaching."""
+    code, per_gap = HEAD_PRICES["avr" if target.family == "avr" else "other"]
+    head, dimensions = readout.head, readout.embedding.dimensions
+    memory = memory_size(readout) if readout.slots else 0
+    tables, rows = (
+        (head.trained.nbytes, readout.trained) if isinstance(head, Means) else (memory, head.capacity)
+    )
+    buffers = 2 * dimensions + 4 * readout.outputs + HEAD_STACK
+    return Footprint(
+        embedding.flash_bytes + tables + (code if readout.slots else code // 3),
+        embedding.ram_bytes + memory + buffers + tables * target.tables_in_ram,
+        embedding.cost + (rows + 2) * dimensions * per_gap,
+        embedding.worst_push,
+    )
 
 
 def streamed(one: Footprint, model: Model, scores: int, target: Target, steps: float) -> Footprint:

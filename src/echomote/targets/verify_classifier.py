@@ -7,6 +7,7 @@ import numpy as np
 
 from echomote import engine
 from echomote.codegen import emit
+from echomote.engine.stream import best_answers
 from echomote.errors import InputError
 from echomote.model import Array, Model
 from echomote.targets.chips import Target
@@ -63,7 +64,7 @@ def verify_classifier(
     )
     records = records[: len(expected)]
     wrong = differing_rows(records["scores"], expected)
-    wrong[: len(records)] |= records["answer"] != records["scores"].argmax(axis=1)
+    wrong[: len(records)] |= records["answer"] != best_answers(model, records["scores"])
     return conclude(
         target,
         run,

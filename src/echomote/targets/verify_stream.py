@@ -17,8 +17,9 @@ from echomote.targets.firmware import run_firmware
 from echomote.targets.processes import SUPPORT
 from echomote.targets.verification import Verification, conclude, differing_rows, whole_records
 
-OWN_SLOT, JOINED_SLOT = 1, 2
+TIMED_SLOT, OTHER_SLOT = 1, 2
 JOINED_RECORDINGS = 4
+JOINED_HOPS = 4
 SETTLING = 64  # samples after which the resting level has caught up with any step
 
 
@@ -41,11 +42,12 @@ def verify_stream(
         raise InputError(
             "no recording fills a window or sets off the trigger, so there is nothing to compare."
         )
+    timed, timed_answers = _timed_samples(model, streams, expected["end"], owners)
     as_floats = target.family == "host"
     run = run_firmware(
         target,
         {**(sources or emit(model, "model")), "driver.c": (SUPPORT / "stream_driver.c").read_text()},
-        _encode(model, streams, as_floats),
+        _encode(model, streams, timed, as_floats),
         flags=["-DPUSH_FLOAT"] if as_floats else [],
     )
     sent = whole_records(run.output, expected.dtype)
@@ -62,7 +64,7 @@ def verify_stream(
         run,
         wrong,
         exact=model.integer,
-        cost=run.costs[OWN_SLOT].total / own.sum() if OWN_SLOT in run.costs else None,
+        cost=run.costs[TIMED_SLOT].total / timed_answers if run.costs.get(TIMED_SLOT) else None,
         worst_push=max((cost.worst for cost in run.costs.values()), default=None),
         sample_rate=model.signal.sample_rate,
         accuracy=None if y is None else _accuracy(model, answers, owners[: len(answers)], y),
@@ -88,7 +90,7 @@ def _joined(model: Model, streams: list[Array]) -> Array:
     cut, joined = model.stream.cut, np.concatenate(streams[:JOINED_RECORDINGS])
     if not isinstance(cut, Windows):
         return joined[: JOINED_RECORDINGS * (2 * cut.longest + cut.quiet + SETTLING)]
-    return joined[np.arange(cut.length + min(cut.overlap + 1, 8) * cut.hop) % len(joined)]
+    return joined[np.arange(cut.length + JOINED_HOPS * cut.hop) % len(joined)]
 
 
 def _host_records(model: Model, streams: list[Array]) -> tuple[Array, Array]:
@@ -112,13 +114,27 @@ def _host_records(model: Model, streams: list[Array]) -> tuple[Array, Array]:
     return records, np.array(owners)
 
 
-def _encode(model: Model, streams: list[Array], as_floats: bool) -> bytes:
-    counts, parts = None if as_floats else model.signal.counts, []
-    for number, samples in enumerate(streams, 1):
-        values = np.ascontiguousarray(counts.of(samples) if counts else samples)
-        slot = OWN_SLOT if number < len(streams) else JOINED_SLOT
-        parts.append(np.insert(values.view(np.uint8), 0, slot, axis=1).tobytes() + b"\0")
-    return b"".join(parts)
+def _timed_samples(model: Model, streams: list[Array], ends: Array, owners: Array) -> tuple[Array, int]:
+    """The samples whose cost is that of a running stream, and the count of answers that they give.
+
+    Windows are timed from one answer to the next, when all of them are open.
+    """
+    assert model.stream is not None
+    timed = np.zeros(sum(map(len, streams)), bool)
+    if not isinstance(model.stream.cut, Windows):
+        timed[: -len(streams[-1])] = True
+        return timed, int(np.count_nonzero(owners < len(streams) - 1))
+    followed = np.flatnonzero(np.diff(owners) == 0)
+    for row in followed:
+        timed[ends[row] + 1 : ends[row + 1] + 1] = True
+    return timed, len(followed)
+
+
+def _encode(model: Model, streams: list[Array], timed: Array, as_floats: bool) -> bytes:
+    counts, samples = None if as_floats else model.signal.counts, np.concatenate(streams)
+    values = np.ascontiguousarray(counts.of(samples) if counts else samples).view(np.uint8)
+    rows = np.insert(values, 0, np.where(timed, TIMED_SLOT, OTHER_SLOT), axis=1)
+    return np.insert(rows.ravel(), np.cumsum([len(each) for each in streams]) * rows.shape[1], 0).tobytes()
 
 
 def _accuracy(model: Model, answers: Array, owners: Array, y: Any) -> float:

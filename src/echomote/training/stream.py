@@ -1,6 +1,7 @@
 """Makes a model's stream from its settings, and calibrates a motion trigger on the training recordings."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -47,7 +48,7 @@ class StreamSettings:
             raise InputError("min_confidence works on a stream. Give window or trigger too.")
 
     @classmethod
-    def of(cls, parameters: dict[str, Any]) -> "StreamSettings":
+    def of(cls, parameters: Mapping[str, Any]) -> "StreamSettings":
         return cls(**{each.name: parameters[each.name] for each in fields(cls) if each.name in parameters})
 
     def make(self, signal: Signal, recordings: Recordings) -> Stream | None:
