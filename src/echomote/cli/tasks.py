@@ -117,7 +117,7 @@ def fit_again(estimator: Any, training: Training, X: Any, y: Any, **fit_params: 
 
     record = estimator.notes_.get("search")
     chosen = [trial for trial in record["trials"] if trial["number"] == record["chosen"]] if record else []
-    fixed = {name: [value] for trial in chosen for name, value in trial["params"].items()}
+    fixed = {name: [getattr(estimator, name)] for trial in chosen for name in trial["params"]}
     keywords: dict[str, Any] = training.search_keywords() | {"n_trials": 0}
     searcher = ESNSearch(clone(estimator), space=fixed, **keywords)
     try:

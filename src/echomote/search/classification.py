@@ -19,6 +19,7 @@ from echomote.training.folds import stratified_folds
 from echomote.training.teaching import rehearse
 
 SUBSET_RECORDINGS = 400
+PROMISING_LOSS = 0.8  # of the default's
 MEASURED_RECORDINGS = 48
 NARROW_FRAMES = 255  # so many frames fit the narrowest sums
 SMALL_RAM = 4096
@@ -147,6 +148,10 @@ class Classification(Problem):
             return roomy
         return narrow if longest <= narrow else roomy
 
+    def could_win(self, subset_score: float, default_score: float) -> bool:
+        """Without a budget the default yields only to a clear gain, and a clear gain shows on a subset too."""
+        return self.budget is not None or 1 - subset_score < PROMISING_LOSS * (1 - default_score)
+
     def reservoirs(self) -> int:
         if self.estimator.topology == "crj":
             return 1  # it has nothing random
@@ -157,7 +162,7 @@ class Classification(Problem):
         if (teaching := estimator._teaching()).wanted:
             parts, accuracy = rehearse(examples, estimator._settings(), teaching, seed)
             return Score(parts, {"accuracy": accuracy})
-        path = extract(examples, estimator._settings(), seed, 1, None).path
+        path = extract(examples, estimator._settings(), seed, 1, None, rough=estimator.alpha is None).path
         classes, folds = examples.classes[examples.rows], examples.folds(min(self.cv, 5))
         related = folds is not None
         held_out = folds or stratified_folds(classes, self.cv, self.seed)

@@ -26,6 +26,8 @@ class Problem(ABC):
     """`params` are always changes to the estimator's own parameters."""
 
     has_subset = False  # whether `score` can make a quick first estimate on part of the data
+    needed_gain: float | None = None  # standard errors by which to beat the default, if not the usual
+    draws = 0  # random reservoirs to choose among, once the settings are chosen
 
     def __init__(self, estimator: Any, budget: Budget | None) -> None:
         self.estimator, self.budget = estimator, budget
@@ -44,6 +46,10 @@ class Problem(ABC):
     def complete(self, params: Params) -> Params:
         """Adds what follows from the chosen settings, the data and the chip."""
         return params
+
+    def could_win(self, subset_score: float, default_score: float) -> bool:
+        """Whether a trial is worth scoring on all the data, given its own and the default's score on the subset."""
+        return True
 
     def promise(self, params: Params) -> float:
         """Ranks settings that fit a budget, where there is no search to score them."""

@@ -3,8 +3,9 @@
 import importlib.util
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,8 @@ class Trials:
     study: optuna.Study
     scorer: Scorer
     seeds: Sequence[int]  # a reservoir for each
+    sampler: str = "tpe"
+    sampler_seed: int = 0
 
     def __post_init__(self) -> None:
         # Under a budget the size is not searched: each trial takes the largest that fits.
@@ -61,13 +64,23 @@ class Trials:
             for start in [{}, *self.problem.starts()]
         ]
 
-    def run(self, count: int, deadline: float, advance: Callable[[list[Record]], None]) -> None:
-        starts = self.starts()
-        while (done := len(self.study.get_trials(deepcopy=False))) < count:
-            size = min(ROUND, count - done)
-            for start in starts[done : done + size]:
-                self.study.enqueue_trial(start)
-            self._run_round([self.study.ask() for _ in range(size)])
+    def run(
+        self, count: int, deadline: float, advance: Callable[[list[Record]], None], size: int = ROUND
+    ) -> None:
+        """Until the study has `count` trials. Those that a killed search left running come first."""
+        starts, known = self.starts(), self.study.get_trials(deepcopy=False)
+        trials = [
+            optuna.Trial(self.study, each._trial_id) for each in known if each.state == TrialState.RUNNING
+        ]
+        asked = sum(each.state != TrialState.WAITING for each in known)
+        while trials or asked < count:
+            while asked < count and (asked % size or not trials):
+                if len(known) <= asked < len(starts):
+                    self.study.enqueue_trial(starts[asked])
+                trials.append(self.study.ask())
+                asked += 1
+            self._run_round(trials)
+            trials = []
             advance(self.records())
             if time.monotonic() > deadline:
                 return
@@ -81,6 +94,9 @@ class Trials:
     def _run_round(self, trials: list[optuna.Trial]) -> None:
         live: dict[optuna.Trial, Record] = {}
         for trial in trials:
+            # A seed for each trial lets a resumed search draw what an unbroken one would.
+            seed = np.random.SeedSequence([self.sampler_seed, trial.number]).generate_state(1)[0]
+            self.study.sampler = make_sampler(self.sampler, int(seed))
             params, footprint = self.plan(trial)
             record = {"number": trial.number, "params": params} | (asdict(footprint) if footprint else {})
             if self.problem.budget and footprint and self.problem.budget.load(footprint) > 1:
@@ -90,7 +106,7 @@ class Trials:
         if self.problem.has_subset:
             self._prune(live)
         for (trial, record), score in zip(
-            live.items(), self.scores([r["params"] for r in live.values()]), strict=True
+            live.items(), self._scored([r["params"] for r in live.values()], self.seeds), strict=True
         ):
             self._finish(trial, record | summary(score))
 
@@ -102,9 +118,11 @@ class Trials:
             record["subset_score"] for record in [*self.records(), *live.values()] if "subset_score" in record
         ]
         for trial, record in list(live.items()):
-            trial.report(record["subset_score"], 0)
             rank = sum(other > record["subset_score"] for other in seen)
-            if trial.number > 0 and rank >= max(UNPRUNED_TRIALS, SURVIVING_SHARE * len(seen)):
+            promising = self.problem.could_win(record["subset_score"], seen[0])
+            if trial.number > 0 and not (
+                promising and rank < max(UNPRUNED_TRIALS, SURVIVING_SHARE * len(seen))
+            ):
                 self._finish(trial, live.pop(trial) | {"state": "pruned"})
 
     def _finish(self, trial: optuna.Trial, record: Record) -> None:
@@ -116,16 +134,16 @@ class Trials:
 
     def scores(self, settings: Sequence[Params], seeds: Sequence[int] | None = None) -> list[Score]:
         """Each setting's mean over the reservoirs."""
-        seeds = seeds or self.seeds
-        results = list(self.scorer([(params, seed, False) for params in settings for seed in seeds]))
-        groups = [results[start : start + len(seeds)] for start in range(0, len(results), len(seeds))]
-        return [
-            Score(
+        return list(self._scored(settings, seeds or self.seeds))
+
+    def _scored(self, settings: Sequence[Params], seeds: Sequence[int]) -> Iterator[Score]:
+        """Yields each score as soon as it is there, so that it is stored before the round ends."""
+        results = iter(self.scorer([(params, seed, False) for params in settings for seed in seeds]))
+        while group := list(islice(results, len(seeds))):
+            yield Score(
                 np.mean([score.parts for score in group], axis=0),
                 {name: float(np.mean([score.figures[name] for score in group])) for name in group[0].figures},
             )
-            for group in groups
-        ]
 
     def records(self) -> list[Record]:
         finished = self.study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from echomote import engine
+from echomote.engine.mapped import detached
 from echomote.engine.threads import blas_threads
-from echomote.errors import InputError
 from echomote.model import Array, Decision, Label, Linear, Model, Reservoir, Signal, Standardiser
 from echomote.model.formats import FEATURE_UNIT
+from echomote.training.batches import require_pooled_steps, sum_batches
 from echomote.training.discriminant import Discriminant, choose_discriminant
 from echomote.training.features import fit_standardiser, in_deviations
 from echomote.training.folds import grouped_folds, stratified_folds
@@ -20,6 +21,7 @@ from echomote.training.ridge import Moments, RidgePath, require_memory
 from echomote.training.scaling import SignalStatistics
 from echomote.training.settings import Settings
 
+UNVALIDATED = -1  # the group of recordings that are only trained on
 SAMPLE_RECORDINGS = 4096
 SAMPLE_VALUES = 1 << 25
 
@@ -45,15 +47,25 @@ class Examples:
         self.rows = self._sample_rows()
         numbers = self.rows.tolist()
         self.statistics = SignalStatistics(
-            engine.pack((self.recordings[row] for row in numbers), None, numbers)
+            engine.pack((detached(self.recordings[row]) for row in numbers), None, numbers)
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Trials read only the sample, so only that is sent to a worker, or tells one study from another."""
+        return vars(self) | {"recordings": ()}
 
     def _sample_rows(self) -> Array:
         count = len(self.classes)
         order = np.random.default_rng(0).permutation(count)
+        if self.groups is not None and self.groups.dtype.kind == "i":
+            # Windows that straddle two blocks of time would leak across any fold.
+            stays = (self.groups != UNVALIDATED) | ~np.isin(
+                self.classes, self.classes[self.groups != UNVALIDATED]
+            )
+            order = order[stays[order]]
         usual = np.mean(
             [
-                engine.recordings.as_recording(self.recordings[row], row, None).size
+                engine.recordings.as_recording(detached(self.recordings[row]), row, None).size
                 for row in order[:16].tolist()
             ]
         )
@@ -61,7 +73,7 @@ class Examples:
         # Two of each class come along whatever the draw, so that a rare class can be validated.
         by_class = order[np.argsort(self.classes[order], kind="stable")]
         firsts = np.searchsorted(self.classes[by_class], np.arange(len(self.labels)))
-        return np.union1d(order[:size], by_class[np.minimum([firsts, firsts + 1], count - 1)])
+        return np.union1d(order[:size], by_class[np.minimum([firsts, firsts + 1], len(order) - 1)])
 
     @property
     def sampled(self) -> bool:
@@ -98,30 +110,18 @@ class Features:
     path: RidgePath
 
 
-def sum_batches(
-    examples: Examples, signal: Signal, reservoir: Reservoir, standardiser: Standardiser, threads: int
-) -> Moments:
-    total, done = None, 0
-    for batch in engine.batches(examples.recordings, reservoir.channels):
-        rows = slice(done, done + len(batch))
-        features = in_deviations(standardiser, engine.features(signal, reservoir, batch, threads))
-        moments = Moments.of(features, examples.targets(rows), examples.weights[rows])
-        total, done = total + moments if total else moments, rows.stop
-    assert total is not None
-    return total
-
-
 def extract(
-    examples: Examples, settings: Settings, seed: int, threads: int, summation: Summation | None = sum_batches
+    examples: Examples,
+    settings: Settings,
+    seed: int,
+    threads: int,
+    summation: Summation | None = sum_batches,
+    *,
+    rough: bool = False,
 ) -> Features:
     """Without a `summation`, only the sample is used."""
     statistics, rows = examples.statistics, examples.rows
-    if statistics.recordings.lengths.min() <= settings.washout:
-        shortest = int(statistics.recordings.lengths.argmin())
-        raise InputError(
-            f"recording {rows[shortest]} has {statistics.recordings.lengths[shortest]} steps, so a washout of "
-            f"{settings.washout} leaves nothing to pool. Lower washout."
-        )
+    require_pooled_steps(statistics.recordings, settings.washout, rows)
     signal = make_signal(settings, statistics, examples.channels, examples.sample_rate)
     reservoir = make_reservoir(settings, statistics, seed)
     side = reservoir.features if examples.sampled else min(reservoir.features, len(rows))
@@ -136,7 +136,7 @@ def extract(
         else None
     )
     path = RidgePath(
-        in_deviations(standardiser, features), examples.targets(rows), examples.weights[rows], moments
+        in_deviations(standardiser, features), examples.targets(rows), examples.weights[rows], moments, rough
     )
     return Features(signal, reservoir, standardiser, path)
 
@@ -185,7 +185,7 @@ def fit_classifier(
     summation: Summation = sum_batches,
 ) -> tuple[Model, Discriminant]:
     with blas_threads(threads):
-        features = extract(examples, settings, seed, threads, summation)
+        features = extract(examples, settings, seed, threads, summation, rough=alpha is None)
         classes = examples.classes[examples.rows]
         discriminant = choose_discriminant(features.path, classes, readout, alpha, examples.folds())
         return assemble(examples, features, discriminant, readout_bits), discriminant

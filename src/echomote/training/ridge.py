@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.linalg
 
 from echomote.engine.threads import blas_threads
 from echomote.errors import InputError
 from echomote.model import Array
+
+ROUGH_FROM = 1000  # rows and features
 
 
 def require_memory(numbers: float, purpose: str) -> None:
@@ -34,7 +37,7 @@ class Moments:
 
     @classmethod
     def of(cls, features: Array, targets: Array, weights: Array) -> "Moments":
-        root = np.sqrt(weights)[:, None]
+        root = weights[:, None] ** 0.5  # operators only, so these may be a device's arrays
         rows = features * root
         return cls(
             float(weights.sum()),
@@ -49,10 +52,18 @@ class Moments:
 
 
 class RidgePath:
-    """All the ridge solutions for one table. With `moments` of a larger table, the rows given are a sample of it."""
+    """All the ridge solutions for one table. With `moments` of a larger table, the rows given are a sample of it.
+
+    `rough` promises that no penalty will be tiny, so that a large table may be decomposed in single precision.
+    """
 
     def __init__(
-        self, features: Array, targets: Array, weights: Array, moments: Moments | None = None
+        self,
+        features: Array,
+        targets: Array,
+        weights: Array,
+        moments: Moments | None = None,
+        rough: bool = False,
     ) -> None:
         self.features, self.weights = features, weights
         self.total = moments.weight if moments else float(weights.sum())
@@ -63,7 +74,7 @@ class RidgePath:
         self._targets = (targets - self.target_mean) * self._root
 
         if moments is None and len(rows) < rows.shape[1]:
-            self.eigenvalues, vectors = eigen(rows @ rows.T)
+            self.eigenvalues, vectors = eigen(rows @ rows.T, rough)
             self._scores = vectors * np.sqrt(self.eigenvalues)
             self._axes = [rows.T, vectors / np.sqrt(self.eigenvalues)]
             self.loadings = self._scores.T @ self._targets
@@ -73,7 +84,7 @@ class RidgePath:
                 cross = moments.cross - np.outer(moments.features, self.target_mean)
             else:
                 gram, cross = rows.T @ rows, rows.T @ self._targets
-            self.eigenvalues, vectors = eigen(gram)
+            self.eigenvalues, vectors = eigen(gram, rough and moments is None)
             self._scores, self._axes, self.loadings = rows @ vectors, [vectors], vectors.T @ cross
 
     def _shrunk(self, alpha: float) -> Array:
@@ -118,9 +129,13 @@ class RidgePath:
         return (self._targets - residuals) / self._root
 
 
-def eigen(gram: Array) -> tuple[Array, Array]:
-    """Without the directions that hold only rounding error. On one thread, as LAPACK's rounding depends on their number."""
-    with blas_threads(1):
-        values, vectors = np.linalg.eigh(gram)  # unlike SciPy's, it lets other threads run
-    first = np.searchsorted(values, max(values[-1] * 1e-13, 1e-20))
-    return values[first:], vectors[:, first:]
+def eigen(gram: Array, rough: bool = False) -> tuple[Array, Array]:
+    """Without the directions that hold only rounding error."""
+    single = rough and len(gram) >= ROUGH_FROM
+    with blas_threads(1):  # LAPACK's rounding depends on the number of threads
+        if single:
+            values, vectors = scipy.linalg.eigh(gram.astype(np.float32), driver="evd", check_finite=False)
+        else:
+            values, vectors = np.linalg.eigh(gram)  # unlike SciPy's, it lets other threads run
+    first = np.searchsorted(values, max(values[-1] * (1e-7 if single else 1e-13), 1e-20))
+    return values[first:].astype(np.float64), vectors[:, first:].astype(np.float64, copy=False)
