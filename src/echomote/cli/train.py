@@ -11,6 +11,7 @@ from echomote.cli.describe_model import model_facts, model_summary, print_front
 from echomote.cli.files import check_output, read_data, require_labels
 from echomote.cli.options import AsJson, DataPath, ReportFile, flag_of, with_flags
 from echomote.cli.output import counted, print_facts, print_json, say, tell
+from echomote.cli.placing import Placing, in_place
 from echomote.cli.reading import with_reading_options
 from echomote.cli.tasks import TASKS, Task, task_named
 from echomote.cli.training import Training
@@ -27,7 +28,8 @@ _TESTED_ON = {
 
 
 @with_reading_options
-@with_flags(training=Training)
+@with_flags(training=Training, placing=Placing)
+@in_place
 def train(
     path: DataPath,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The .mote file to write.")],
@@ -48,6 +50,7 @@ def train(
     report: ReportFile = None,
     as_json: AsJson = False,
     training: Training,
+    placing: Placing,
     reading: dict[str, Any],
 ) -> None:
     """Search for a model, fit it, score it and save it."""
@@ -56,6 +59,8 @@ def train(
     check_output(output, "-o", [path, test])
     if report:
         check_output(report, "--report", [path, test, output])
+    if training.study:
+        check_output(training.study, "--study", [test, output, report, None if path.is_dir() else path])
     if test and any(
         inner.resolve().is_relative_to(outer.resolve()) for inner, outer in [(test, path), (path, test)]
     ):
@@ -68,7 +73,8 @@ def train(
             "if it is a log, pass --window."
         )
     kind = task_named(data.options.task)
-    if stray := sorted(training.given().keys() - kind.flags):
+    given = training.given() | (placing.given() if data.options.task == "rows" else {})
+    if stray := sorted(given.keys() - kind.flags):
         name = "--set" if stray[0] == "settings" else flag_of(stray[0])
         raise InputError(f"{name} does not apply to the task {data.options.task}. Leave it out.")
     require_labels(data, path)

@@ -23,7 +23,7 @@ _HEADER = ["Label", "Counts as", "Recordings", "Alarms"]
 class Detect(Task):
     """In labelled data, the classes that it was trained on are normal, and all others are anomalies."""
 
-    flags = RESERVOIR_FLAGS - {"timeout", "sampler", "pick"} | {
+    flags = RESERVOIR_FLAGS - {"timeout", "sampler", "study", "pick"} | {
         "trigger",
         "smoothing",
         "false_alarm_rate",

@@ -92,7 +92,7 @@ def list_files(path: Path) -> list[File]:
 
 def _walk(root: Path) -> list[File]:
     files: list[File] = []
-    pending, seen = [(str(root), "")], {root.resolve()}
+    pending, seen = [(str(root.absolute()), "")], {root.resolve()}
     while pending:
         folder, prefix = pending.pop()
         with os.scandir(folder) as entries:

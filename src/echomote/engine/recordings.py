@@ -1,12 +1,14 @@
 """Recordings, checked and packed into one float32 array, which is all that the engines read."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from echomote.engine.mapped import detached, mapping_of, release
 from echomote.errors import InputError
 from echomote.model import Array
 from echomote.model.limits import MAX_CHANNELS, MAX_SAMPLE
@@ -79,6 +81,7 @@ def pack(
         raise InputError("there are no recordings.")
     with np.errstate(over="ignore"):
         values = np.ascontiguousarray(np.concatenate(parts, dtype=np.float32, casting="unsafe"))
+    release(parts)
     packed = Recordings(values, np.array([len(part) for part in parts], np.int64))
     if not (values.min() >= -MAX_SAMPLE and values.max() <= MAX_SAMPLE):
         row, channel = np.argwhere(~(np.abs(values) <= MAX_SAMPLE))[0]
@@ -101,9 +104,33 @@ def pack(
 
 def batches(recordings: Iterable[Any], channels: int | None = None) -> Iterator[Recordings]:
     """Packs recordings a bounded number at a time, so that they need not all be in memory."""
-    if isinstance(recordings, Recordings) and len(recordings) <= BATCH_RECORDINGS:
-        yield recordings
-        return
+    if isinstance(recordings, Recordings):
+        mapped, packed = mapping_of(recordings.values), _cut(recordings)
+    else:
+        mapped, packed = mapping_of(recordings), _gathered(recordings, channels)
+    return packed if mapped is None else _read_ahead(packed)
+
+
+def _cut(recordings: Recordings) -> Iterator[Recordings]:
+    ends, first = recordings.starts + recordings.lengths, 0
+    while first < len(recordings):
+        start = recordings.starts[first]
+        full = int(np.searchsorted(ends, start - (-BATCH_VALUES // recordings.channels))) + 1
+        stop = min(full, first + BATCH_RECORDINGS, len(recordings))
+        yield Recordings(detached(recordings.values[start : ends[stop - 1]]), recordings.lengths[first:stop])
+        first = stop
+
+
+def _read_ahead(packed: Iterator[Recordings]) -> Iterator[Recordings]:
+    """The disk delivers the next batch while this one is worked on."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, packed, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, packed, None)
+            yield batch
+
+
+def _gathered(recordings: Iterable[Any], channels: int | None) -> Iterator[Recordings]:
     waiting: list[Array] = []
     values = done = 0
     for number, given in enumerate(recordings):

@@ -1,12 +1,15 @@
 """The reservoir in NumPy: the oracle for every other implementation, and the engine where none is built.
 
 Floats are float32 and are added in one fixed order, so they too can be matched bit for bit.
+Given a `Backend`, the same code runs in PyTorch.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from echomote.engine.backend import NUMPY, Backend
 from echomote.engine.recordings import Recordings
 from echomote.model import Array, Block, Format, Reservoir, Signal, Tap, formats
 
@@ -22,8 +25,8 @@ def working_type(number_format: Format) -> type:
     return np.int32 if number_format.integer else np.float32
 
 
-def float_tanh(drive: Array) -> Array:
-    value = np.clip(drive, -formats.TANH_RANGE, formats.TANH_RANGE)
+def float_tanh(drive: Array, xp: Any = np) -> Array:
+    value = xp.clip(drive, -formats.TANH_RANGE, formats.TANH_RANGE)
     square = value * value
 
     def polynomial(terms: tuple[float, ...]) -> Array:
@@ -32,20 +35,22 @@ def float_tanh(drive: Array) -> Array:
     return value * polynomial(formats.TANH_NUMERATOR) / polynomial(formats.TANH_DENOMINATOR)
 
 
-def table_tanh(value: Array, number_format: Format) -> Array:
-    table, bits = number_format.tanh_table.astype(np.int32), number_format.interval_bits
-    size = np.minimum(np.abs(value), (4 << number_format.fraction) - 1)
+def table_tanh(value: Array, table: Array, number_format: Format, xp: Any) -> Array:
+    bits = number_format.interval_bits
+    size = xp.clip(xp.abs(value), 0, (4 << number_format.fraction) - 1)
     low, high = table[size >> bits], table[(size >> bits) + 1]
-    return np.sign(value) * (low + rounded_shift((high - low) * (size & ((1 << bits) - 1)), bits))
+    return xp.sign(value) * (low + rounded_shift((high - low) * (size & ((1 << bits) - 1)), bits))
 
 
 class TapState:
     """Turns samples into scaled frames, for a batch of recordings: arrays are (channels, batch)."""
 
-    def __init__(self, tap: Tap, number_format: Format, batch: int) -> None:
-        self.tap, self.format = tap, number_format
-        self.total = np.zeros((len(tap.scale), batch), working_type(number_format))
-        self.before: Array | None = None if tap.centre is None else tap.centre[:, None]
+    def __init__(self, tap: Tap, number_format: Format, batch: int, backend: Backend = NUMPY) -> None:
+        self.tap, self.format, self.backend = tap, number_format, backend
+        self.zero = self.total = backend.full((len(tap.scale), batch), 0, working_type(number_format))
+        self.before: Array | None = None if tap.centre is None else backend.put(tap.centre[:, None])
+        gain = number_format.input_gain(tap.scale) if number_format.integer else tap.scale
+        self.scale, self.gain = backend.put(tap.scale[:, None]), backend.put(gain[:, None])
         self.filled = 0
 
     def push(self, sample: Array) -> Array | None:
@@ -53,34 +58,38 @@ class TapState:
         self.filled += 1
         if self.filled < self.tap.frame:
             return None
-        total, self.total, self.filled = self.total, np.zeros_like(self.total), 0
+        total, self.total, self.filled = self.total, self.zero, 0
         value = total - (total if self.before is None else self.before)
         if self.tap.difference:
             self.before = total
-        scale = self.tap.scale[:, None]
+        xp = self.backend.xp
         if self.format.integer:
-            product = np.clip(value, -scale, scale) * self.format.input_gain(scale)
+            product = xp.clip(value, -self.scale, self.scale) * self.gain
             return rounded_shift(product, 32 - self.format.bits)
         with np.errstate(over="ignore"):
-            return np.clip(value * scale, -formats.FLOAT_INPUT_LIMIT, formats.FLOAT_INPUT_LIMIT)
+            return xp.clip(value * self.gain, -formats.FLOAT_INPUT_LIMIT, formats.FLOAT_INPUT_LIMIT)
 
 
 class BlockState:
     """The units of one block, for a batch of recordings: arrays are (units, batch)."""
 
-    def __init__(self, block: Block, width: int, number_format: Format, batch: int) -> None:
-        self.block, self.format = block, number_format
-        dtype = working_type(number_format)
-        sources, weights = block.recurrent_rows()
-        self.input_terms = list(
-            zip(block.input_sources(width).T, block.input_weights.T.astype(dtype), strict=True)
-        )
-        self.recurrent_terms = list(zip(sources.T, weights.T.astype(dtype), strict=True))
-        self.bias = block.bias.astype(dtype)[:, None] * number_format.one
-        self.state = self.previous = np.zeros((block.units, batch), dtype)
+    def __init__(
+        self, block: Block, width: int, number_format: Format, batch: int, backend: Backend = NUMPY
+    ) -> None:
+        self.block, self.format, self.backend = block, number_format, backend
+        dtype, put = working_type(number_format), backend.put
+
+        def terms(sources: Array, weights: Array) -> list[tuple[Array, Array]]:
+            return list(zip(put(sources.T.astype(np.int64)), put(weights.T.astype(dtype)), strict=True))
+
+        self.input_terms = terms(block.input_sources(width), block.input_weights)
+        self.recurrent_terms = terms(*block.recurrent_rows())
+        self.bias = put(block.bias.astype(dtype)[:, None] * number_format.one)
+        self.table = put(number_format.tanh_table.astype(dtype))
+        self.state = self.previous = backend.full((block.units, batch), 0, dtype)
 
     def step(self, inputs: Array) -> Array:
-        block, number_format, state = self.block, self.format, self.state
+        block, number_format, state, xp = self.block, self.format, self.state, self.backend.xp
         drive = self.bias
         for values, terms in ((inputs, self.input_terms), (state, self.recurrent_terms)):
             for sources, weights in terms:
@@ -88,17 +97,19 @@ class BlockState:
         if number_format.integer:
             value, one = rounded_shift(drive, block.shift), number_format.one
             target = (
-                table_tanh(value, number_format) if block.activation == "tanh" else np.clip(value, -one, one)
+                table_tanh(value, self.table, number_format, xp)
+                if block.activation == "tanh"
+                else xp.clip(value, -one, one)
             )
             moved = state + rounded_shift((target - state) * int(block.leak), number_format.fraction)
         else:
             squash = {
-                "tanh": float_tanh,
-                "hardtanh": lambda value: np.clip(value, -1, 1),
-                "linear": np.asarray,
+                "tanh": lambda value: float_tanh(value, xp),
+                "hardtanh": lambda value: xp.clip(value, -1, 1),
+                "linear": lambda value: value,
             }
             target = squash[block.activation](drive)
-            moved = target if block.leak == 1 else state + (target - state) * np.float32(block.leak)
+            moved = target if block.leak == 1 else state + (target - state) * float(block.leak)
         self.previous, self.state = state, moved
         return moved
 
@@ -106,17 +117,22 @@ class BlockState:
 class ReservoirState:
     """A whole reservoir, fed a sample at a time."""
 
-    def __init__(self, signal: Signal, reservoir: Reservoir, batch: int = 1) -> None:
+    def __init__(
+        self, signal: Signal, reservoir: Reservoir, batch: int = 1, backend: Backend = NUMPY
+    ) -> None:
         self.counts, self.chains = signal.counts, reservoir.chains()
-        self.taps = [TapState(tap, reservoir.format, batch) for tap in reservoir.taps]
+        self.taps = [TapState(tap, reservoir.format, batch, backend) for tap in reservoir.taps]
         self.blocks = [
-            BlockState(block, reservoir.input_width(index), reservoir.format, batch)
+            BlockState(block, reservoir.input_width(index), reservoir.format, batch, backend)
             for index, block in enumerate(reservoir.blocks)
         ]
 
     def push(self, samples: Array) -> list[int]:
         """Takes (batch, channels) float32 in the user's units; returns the blocks that stepped."""
-        values = (samples if self.counts is None else self.counts.of(samples)).T
+        return self.push_converted((samples if self.counts is None else self.counts.of(samples)).T)
+
+    def push_converted(self, values: Array) -> list[int]:
+        """Takes (channels, batch), which for an integer model are counts."""
         frames = [tap.push(values) for tap in self.taps]
         stepped = []
         for tap, chain in self.chains:
@@ -131,49 +147,66 @@ class Pool:
     """The running sums of one block. `frames` is how many each recording of the batch pools."""
 
     def __init__(self, units: BlockState, skipped: int, frames: Array) -> None:
-        self.units, self.frames, self.position = units, frames, -skipped
-        self.kinds = units.block.spans
-        self.sums = np.zeros((len(self.kinds), *units.state.shape), units.state.dtype)
-        if "max" in self.kinds:
-            self.sums[self.kinds.index("max")] = -units.format.one if units.format.integer else LOWEST_PEAK
+        self.units, self.position = units, -skipped
+        block, number_format = units.block, units.format
+        lowest, dtype = (
+            -number_format.one if number_format.integer else LOWEST_PEAK,
+            working_type(number_format),
+        )
+        self.sums = [
+            units.backend.full(units.state.shape, lowest if kind == "max" else 0, dtype)
+            for kind in block.spans
+        ]
+        # For each sum, the positions from which and up to which each recording adds to it.
+        self.stretches = [
+            (units.backend.put(frames * part // parts), units.backend.put(frames * (part + 1) // parts))
+            for kind in block.pooling
+            for parts in [block.segments if kind == "segments" else 1]
+            for part in range(parts)
+        ]
+        self.kinds, self.fewest = block.spans, int(frames.min())
 
     def add(self) -> None:
-        position, state, segments = self.position, self.units.state, self.units.block.segments
+        position, state, xp = self.position, self.units.state, self.units.backend.xp
         self.position += 1
         if position < 0:
             return
-        segment = 0
-        for kind, sums in zip(self.kinds, self.sums, strict=True):
-            live = position < self.frames
+        for index, (kind, sums, (start, end)) in enumerate(
+            zip(self.kinds, self.sums, self.stretches, strict=True)
+        ):
             if kind == "last":
-                np.copyto(sums, state, where=live)
+                added = state
             elif kind == "max":
-                np.maximum(sums, state, out=sums, where=live)
+                added = xp.maximum(sums, state)
             elif kind == "positive":
-                np.add(sums, state > 0, out=sums, where=live)
+                added = sums + (state > 0)
             elif kind == "change":
-                np.add(sums, np.abs(state - self.units.previous), out=sums, where=live)
+                added = sums + xp.abs(state - self.units.previous)
             else:
-                if kind == "segments":
-                    start, end = self.frames * segment // segments, self.frames * (segment + 1) // segments
-                    live, segment = (start <= position) & (position < end), segment + 1
-                np.add(sums, state, out=sums, where=live)
+                added = sums + state
+            if kind == "segments" or position >= self.fewest:
+                added = xp.where((start <= position) & (position < end), added, sums)
+            self.sums[index] = added
 
 
-def pooled_sums(signal: Signal, reservoir: Reservoir, recordings: Recordings) -> Array:
+def pooled_sums(
+    signal: Signal, reservoir: Reservoir, recordings: Recordings, backend: Backend = NUMPY
+) -> Array:
     """(recordings, features): the sums, counts and extremes that pooling has gathered at each one's end."""
     sums = np.empty((len(recordings), reservoir.features), working_type(reservoir.format))
-    for rows in _similar_lengths(recordings.lengths, max(1, (1 << 17) // reservoir.units)):
+    values = backend.put(recordings.values if signal.counts is None else signal.counts.of(recordings.values))
+    for rows in _similar_lengths(recordings.lengths, max(1, backend.states_at_once // reservoir.units)):
         starts, lengths = recordings.starts[rows], np.minimum(recordings.lengths[rows], reservoir.max_steps)
-        running = ReservoirState(signal, reservoir, len(rows))
+        running = ReservoirState(signal, reservoir, len(rows), backend)
         pools = [
             Pool(units, reservoir.washout // frame, reservoir.pooled_frames(lengths, frame))
             for units, frame in zip(running.blocks, reservoir.block_frames(), strict=True)
         ]
+        firsts, lasts, xp = backend.put(starts), backend.put(starts + lengths - 1), backend.xp
         for step in range(lengths.max()):
-            for index in running.push(recordings.values[starts + np.minimum(step, lengths - 1)]):
+            for index in running.push_converted(values[xp.minimum(firsts + step, lasts)].T):
                 pools[index].add()
-        sums[rows] = np.concatenate([pool.sums.reshape(-1, len(rows)) for pool in pools]).T
+        sums[rows] = backend.get(xp.concat([part for pool in pools for part in pool.sums])).T
     return sums
 
 

@@ -1,22 +1,24 @@
 """The series that a regressor learns from. They are read a piece at a time, so they may lie on disk."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from echomote.engine.mapped import detached, release
 from echomote.engine.recordings import as_recording, pack
 from echomote.errors import InputError
 from echomote.model import Array
 from echomote.model.limits import MAX_SAMPLE
 from echomote.model.regression import MAX_OUTPUTS
-from echomote.training.scaling import SignalStatistics
+from echomote.training.scaling import SignalStatistics, Spread
+from echomote.training.topologies import Source
 
 CHECKED_VALUES = 1 << 17  # read at a time
 SAMPLE_VALUES = 1 << 17
 SAMPLE_WINDOWS = 32
-FEWEST_ROWS = 10
+FEWEST_ROWS = 5
 USUAL_WASHOUT = 100
 
 
@@ -24,6 +26,14 @@ class Window(NamedTuple):
     series: int
     start: int
     stop: int
+
+
+class RoomyStatistics(SignalStatistics):
+    """Integer inputs saturate twice as far out as a classifier's: a clipped peak or drift is a wrong output."""
+
+    def spread(self, source: Source, standardize: bool) -> Spread:
+        usual = super().spread(source, standardize)
+        return replace(usual, reach=2 * usual.reach)
 
 
 def usual_washout(steps: int) -> int:
@@ -111,7 +121,7 @@ class Series:
         sample = [
             self.read(window) for window in spread_windows(self.lengths, 0, int(self.lengths.sum()), size)
         ]
-        self.statistics = SignalStatistics(pack(x for x, _ in sample))
+        self.statistics = RoomyStatistics(pack(x for x, _ in sample))
         self.feeds = self._find_feeds(sample)
 
     @property
@@ -134,7 +144,7 @@ class Series:
         return paired(self.inputs[number], targets, number, self.channels, self.width)
 
     def read(self, window: Window) -> tuple[Array, Array]:
-        x, y = (part[window.start : window.stop] for part in self.pair(window.series))
+        x, y = (detached(part[window.start : window.stop]) for part in self.pair(window.series))
         return np.ascontiguousarray(x, np.float32), np.asarray(y, np.float64)
 
     def _survey(self) -> None:
@@ -149,6 +159,7 @@ class Series:
                 values = np.array(
                     checked(y[rows], f"the target of series {number}", rows.start).T, float, order="C"
                 )
+                release([x, y])
                 origin = values[:, 0].copy() if origin is None else origin
                 values -= origin[:, None]
                 part = [values.sum(1), np.square(values).sum(1), values.min(1), values.max(1)]

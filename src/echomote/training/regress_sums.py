@@ -10,14 +10,17 @@ from typing import Protocol
 
 import numpy as np
 
+from echomote.engine.mapped import detached
 from echomote.model import Array
 from echomote.training.regress_data import Series, slices
 from echomote.training.ridge import eigen, require_memory
+from echomote.training.series_batches import Stretches, sum_stretches
 
 ROWS_AT_ONCE = 1024
 CUTS = (0.6, 0.8)  # of the rows: each later part is predicted from all that came before it
 ALPHAS = np.logspace(1, -13, 29)  # for each row
 NEAR_BEST = 1.01  # the strongest regularisation within this factor of the least error is taken
+LOADED_PRIOR = 0.1  # how firmly a loaded model's weights are held, as the sums behind them are not saved
 
 
 class Features(Protocol):
@@ -60,8 +63,8 @@ class Rows:
         for piece in slices(len(x), max(ROWS_AT_ONCE, reach)):
             skipped = min(self._skip, piece.stop - piece.start)
             self._skip -= skipped
-            features = self.features.advance(np.ascontiguousarray(x[piece], np.float32))[skipped:]
-            targets = (y[piece][skipped:] - self.mean) / self.deviation
+            features = self.features.advance(np.ascontiguousarray(detached(x[piece]), np.float32))[skipped:]
+            targets = (detached(y[piece])[skipped:] - self.mean) / self.deviation
             if self._waiting:
                 features, targets = (
                     np.vstack([self._waiting[0], features]),
@@ -86,15 +89,7 @@ def gather(series: Series, rows: Rows, cuts: Iterable[float]) -> list[Array]:
     require_memory((len(cuts) + 12) * side**2, f"a readout of {rows.features.size:,} units")
     total = int(series.rows.sum())
     edges = [0, *(int(cut * total) for cut in cuts), total]
-    grams, done = [np.zeros((side, side)) for _ in edges[1:]], 0
-    for number in range(len(series.inputs)):
-        rows.restart()
-        for block in rows.take(*series.pair(number)):
-            for gram, start, stop in zip(grams, edges, edges[1:], strict=False):
-                if len(part := block[max(start - done, 0) : max(stop - done, 0)]):
-                    gram += part.T @ part
-            done += len(block)
-    return grams
+    return sum_stretches(series, Stretches(rows, edges, side))
 
 
 class Solver:
@@ -190,7 +185,7 @@ class Recursive:
     def __init__(self, coefficients: Array, alpha: float, gram: Array | None) -> None:
         edge = len(coefficients)
         self.coefficients, self.alpha = coefficients, alpha
-        self.information = np.zeros((edge, edge)) if gram is None else gram[:edge, :edge].copy()
+        self.information = LOADED_PRIOR * np.eye(edge) if gram is None else gram[:edge, :edge].copy()
 
     def learn(self, rows: Array, forgetting: float) -> None:
         edge = len(self.coefficients)

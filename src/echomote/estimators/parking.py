@@ -1,0 +1,67 @@
+"""Parks batches that can be read only once in a temporary file.
+
+The scaling comes from a sample of all the recordings, and the sums need the scaling, so a fit reads them twice.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from echomote import engine
+from echomote.errors import InputError
+from echomote.estimators.inputs import as_recordings
+from echomote.model import Array
+
+
+class Parked(NamedTuple):
+    recordings: engine.Recordings
+    y: list[Any]
+    groups: list[Any] | None
+
+
+def park(batches: Iterator[Any], y: Any, groups: Any) -> Parked:
+    """Each batch is (X, y) or (X, y, groups)."""
+    if y is not None or groups is not None:
+        raise InputError(
+            "an iterator brings its own labels: let it yield (X, y) or (X, y, groups) batches, and pass it alone."
+        )
+    lengths: list[Array] = []
+    columns: list[list[Any]] = []
+    channels = None
+    with tempfile.TemporaryFile(buffering=0) as file:
+        for number, batch in enumerate(batches):
+            sizes = [len(columns) + 1] if columns else [2, 3]
+            if not isinstance(batch, tuple | list) or len(batch) not in sizes:
+                raise InputError(f"batch {number} must be (X, y) or (X, y, groups), as all must be alike.")
+            X, *given = batch
+            columns = columns or [[] for _ in given]
+            try:
+                recordings = as_recordings(X)[0] if len(X) else ()
+                for column, values in zip(columns, given, strict=True):
+                    if np.ndim(values) == 0 or len(values) != len(recordings):
+                        raise InputError(
+                            f"its {len(recordings)} recordings need as many labels (and groups)."
+                        )
+                    column += values.tolist() if hasattr(values, "tolist") else values
+                for packed in engine.batches(recordings, channels) if len(recordings) else ():
+                    channels = packed.channels
+                    lengths.append(packed.lengths)
+                    _write(packed.values, file)
+            except InputError as error:
+                raise InputError(f"in batch {number}, {error}") from error
+        if channels is None:
+            raise InputError("the iterator gave no recordings. One that was used before is empty.")
+        values = np.asarray(np.memmap(file, np.float32, "r")).reshape(-1, channels)
+    recordings = engine.Recordings(values, np.concatenate(lengths))
+    return Parked(recordings, columns[0], columns[1] if len(columns) > 1 else None)
+
+
+def _write(values: Array, file: IO[bytes]) -> None:
+    try:
+        values.tofile(file)
+    except OSError as error:
+        raise InputError(
+            f"the recordings do not fit in {tempfile.gettempdir()} ({error}). Set TMPDIR to a larger disk."
+        ) from error
