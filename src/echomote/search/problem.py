@@ -1,6 +1,7 @@
 """What a search needs to know of a task, and the sizing of a model to a budget."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,8 @@ from echomote.search.budget import Budget
 from echomote.search.space import Params, Range, Space
 from echomote.targets.costs import Footprint
 from echomote.targets.verification import Verification
+
+FIRST_STRIDE = 60  # units
 
 
 @dataclass(frozen=True)
@@ -84,17 +87,27 @@ class Problem(ABC):
     ) -> tuple[Params, Footprint]:
         """The largest size whose estimate is within `room` times the budget, or else the smallest of all."""
         assert self.budget is not None
-        candidates = [params | {"units": size} for size in self.sizes(params, units)] if units else [params]
-        low, high = 0, len(candidates) - 1
+        if units is None:
+            return self.complete(params), self.estimate(self.complete(params))
+        sizes, known = self.sizes(params, units), dict[int, tuple[Params, Footprint]]()
+
+        def load(index: int) -> float:
+            assert self.budget is not None
+            if index not in known:
+                chosen = self.complete(params | {"units": sizes[index]})
+                known[index] = chosen, self.estimate(chosen)
+            return self.budget.load(known[index][1]) / room
+
+        # Costs are nearly linear in the size, and large models are slow to draw: so interpolate, not bisect.
+        low, high, other = 0, len(sizes) - 1 if load(0) <= 1 else 0, None
         while low < high:
-            # Large models are slow to draw, so the search feels its way up from the small end.
-            middle = min((low + high + 1) // 2, 2 * low + 8)
-            if self.budget.load(self.estimate(self.complete(candidates[middle]))) <= room:
-                low = middle
-            else:
-                high = middle - 1
-        chosen = self.complete(candidates[low])
-        return chosen, self.estimate(chosen)
+            guess = sizes[low] + FIRST_STRIDE
+            if other is not None:
+                slope = max((load(other) - load(low)) / (sizes[other] - sizes[low]), 1e-9)
+                guess = min(sizes[low] + int((1 - load(low)) / slope), 8 * sizes[low])
+            index = min(max(bisect_right(sizes, guess) - 1, low + 1), high)
+            low, high, other = (index, high, low) if load(index) <= 1 else (low, index - 1, index)
+        return known[low]
 
     def footprint_of(self, result: Verification, time_factor: float = 1.0) -> Footprint:
         assert self.budget is not None

@@ -13,16 +13,21 @@ from echomote.targets.firmware import TooBigError
 FINALISTS = 3
 # Standard errors by which a trial must beat the default. It is the best of many, so chance alone gives it about two.
 NEEDED_GAIN = 3.0
-NEEDED_GAIN_UNDER_BUDGET = 1.0  # there the default is only a guess
+NEEDED_GAIN_UNDER_BUDGET = 1.5  # there the default is only a guess
 SMALLER_SHARES = (0.5, 0.25, 0.125)
 COSTS = ("flash_bytes", "ram_bytes", "cost")
 
 
 def choose(trials: Trials) -> Record:
     """Scores the best few again on fresh reservoirs, and leaves the first setting only for a gain above the noise."""
-    default, *others = [record for record in trials.records() if "score" in record]
+    scored = [record for record in trials.records() if "score" in record]
+    # Under a budget there are several first guesses. The fallback is the one that would be taken without a search.
+    guesses = [record for record in scored if record["number"] < len(trials.starts())]
+    default = scored[0]
+    if trials.problem.budget and guesses:
+        default = max(guesses, key=lambda record: trials.problem.promise(record["params"]))
     rivals = sorted(
-        (each for each in others if each["score"] > default["score"]), key=lambda each: -each["score"]
+        (each for each in scored if each["score"] > default["score"]), key=lambda each: -each["score"]
     )
     finalists = [default, *rivals[:FINALISTS]]
     if not rivals:
@@ -30,13 +35,26 @@ def choose(trials: Trials) -> Record:
     fresh = [seed + len(trials.seeds) for seed in trials.seeds]
     scores = trials.scores([record["params"] for record in finalists], fresh)
     gains = [score.parts - scores[0].parts for score in scores]
-    needed = NEEDED_GAIN_UNDER_BUDGET if trials.problem.budget else NEEDED_GAIN
+    needed = NEEDED_GAIN_UNDER_BUDGET if trials.problem.budget else trials.problem.needed_gain or NEEDED_GAIN
     clear = [
         (gain.mean() + record["score"], -record["number"], record)
         for record, gain in zip(finalists, gains, strict=True)
         if len(gain) > 1 and gain.mean() > needed * gain.std(ddof=1) / np.sqrt(len(gain))
     ]
     return max(clear)[2] if clear else default
+
+
+def best_draw(trials: Trials, record: Record) -> Record:
+    """The winner's settings on the best of several random reservoirs, where the task says that they differ."""
+    first = trials.seeds[0]
+    draws = [record["params"] | {"random_state": first + index} for index in range(trials.problem.draws)]
+    if not draws or "random_state" in record["params"]:
+        return record
+    found = [
+        {"params": each} | summary(score)
+        for each, score in zip(draws, trials.scores(draws, [first]), strict=True)
+    ]
+    return record | max(found, key=lambda each: each["score"])
 
 
 def fit_within_budget(trials: Trials, params: Params) -> tuple[Params, Any]:

@@ -1,0 +1,244 @@
+"""echomote against gated RNNs on the letters, and against MiniRocket and a forest on the 13 sets.
+
+A search takes seconds and there are many, so each result is kept in benchmarks/cache. Delete the `echomote-*` files
+there to measure a changed product.
+"""
+
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+import echomote as em
+from benchmarks import common
+from benchmarks.accuracy import LETTER_SEEDS, letter_parts, spread, with_means
+from benchmarks.chips import LETTER_BUDGET
+from benchmarks.datasets import CLASSIFICATION, classification
+from benchmarks.peers import chip, forest, minirocket, rnn, rnn_on_chip
+from benchmarks.peers.cache import cached
+
+LETTER_TARGETS = ("cortex-a53", "cortex-m4", "uno")
+TIMED_RECORDINGS = 5
+M4_INSTRUCTIONS = 37_000  # just under a hundredth of the published GRU's
+SET_BUDGETS = {"cortex-m0": 32 * 1024, "cortex-m4": 256 * 1024}
+FOREST_TREES = 100
+RNN_NAMES = {
+    "gru": "GRU, 60 units",
+    "fastgrnn": "FastGRNN, 102 units",
+    "small_gru": "small GRU on frames of 8",
+}
+
+
+def published_search(topology: str, **space: Any) -> Callable[[int], em.ESNSearch]:
+    """The paper's search and limits. Its readout saw one number a unit, so this pools by the mean alone."""
+
+    def search(seed: int) -> em.ESNSearch:
+        estimator = em.ESNClassifier(
+            topology=topology, pooling="mean", readout="ridge", alpha=0.001, random_state=seed
+        )
+        return em.ESNSearch(estimator, space=space, sampler="gp", n_trials=12, random_state=seed, n_jobs=1)
+
+    return search
+
+
+def own_search(**options: Any) -> Callable[[int], em.ESNSearch]:
+    return lambda seed: em.ESNSearch(
+        em.ESNClassifier(random_state=seed), random_state=seed, n_jobs=1, **options
+    )
+
+
+PUBLISHED = {
+    "ESN, CRJ": published_search("crj", units=(400, 800), jump=(2, 40)),
+    "ESN, random": published_search("random", units=(300, 400), density=(0.01, 0.2)),
+    "DeepESN": published_search("deep", units=(450, 600), density=(0.01, 0.2)),
+}
+OWN = {
+    "echomote, default `train`": own_search(),
+    "echomote, for `uno`": own_search(target="uno", **LETTER_BUDGET),
+    "echomote, for `cortex-m4`": own_search(target="cortex-m4", max_cycles=M4_INSTRUCTIONS),
+}
+
+
+def free_parameters(classifier: em.ESNClassifier) -> int:
+    """As the paper counts them: the readout, the input weights and the non-zero recurrent weights."""
+    fixed = sum(
+        np.count_nonzero(layer.input) + np.count_nonzero(layer.recurrent)
+        for layer in classifier.layer_weights()
+    )
+    return int(fixed + classifier.model_.readout.weights.size)
+
+
+def firmware(classifier: em.ESNClassifier, X: list[np.ndarray], target: str) -> dict[str, float]:
+    """NaN where it does not fit."""
+    try:
+        result = em.verify(classifier, chip.typical(X, TIMED_RECORDINGS), target=target)
+    except em.BudgetError:
+        return {target: np.nan, "flash": np.nan}
+    if result.mismatches and "stack overflow" not in result.problems[0]:
+        raise SystemExit(" ".join(result.problems))
+    return {
+        target: (result.cycles or result.instructions) if result.passed else np.nan,
+        "flash": result.flash_bytes,
+    }
+
+
+def searched(
+    search: em.ESNSearch, train: em.Dataset, test: em.Dataset, targets: tuple[str, ...], rescale: bool = False
+) -> dict[str, Any]:
+    X, unseen = ([rnn.rescaled(x) if rescale else x for x in part.X] for part in (train, test))
+    start = time.process_time()
+    classifier = search.fit(X, train.y).best_estimator_
+    result = {"seconds": time.process_time() - start, "accuracy": 100 * classifier.score(unseen, test.y)}
+    for target in targets:
+        result |= firmware(classifier, unseen, target)
+    return result | {"parameters": free_parameters(classifier)}
+
+
+def esn_results(folder: Path, name: str, padded: bool) -> list[dict[str, Any]]:
+    """One for each split. Firmware is measured for the first."""
+    make, results = (PUBLISHED | OWN)[name], []
+    for seed, train, test in letter_parts(folder, LETTER_SEEDS, padded):
+        job = (make(seed), train, test, LETTER_TARGETS if seed == 0 else (), name in PUBLISHED)
+        results.append(
+            cached(lambda job=job: searched(*job), "echomote-letters", model=name, padded=padded, seed=seed)
+        )
+    return results
+
+
+def letter_row(name: str, results: list[dict[str, Any]]) -> list[str]:
+    means = [np.mean([result[key] for result in results]) for key in ("seconds", "parameters")]
+    costs = ["-" if np.isnan(cost := results[0][target]) else f"{cost:,.0f}" for target in LETTER_TARGETS]
+    return [
+        name,
+        spread([float(r["accuracy"]) for r in results]),
+        str(len(results)),
+        f"{means[0]:.1f}",
+        f"{means[1]:,.0f}",
+        *costs,
+    ]
+
+
+def rnn_results(folder: Path, kind: str, padded: bool) -> list[dict[str, Any]]:
+    costs = {target: rnn_on_chip.cost(folder, kind, target, padded) for target in LETTER_TARGETS}
+    runs = [rnn.result(folder, kind, padded, seed) for seed in (rnn.PADDED_SEEDS if padded else rnn.SEEDS)]
+    means = {target: cost.mean if cost else np.nan for target, cost in costs.items()}
+    return [
+        {"accuracy": 100 * run.accuracy, "seconds": run.seconds, "parameters": run.parameters} | means
+        for run in runs
+    ]
+
+
+def letters_section(folder: Path, padded: bool, publish: bool) -> None:
+    kinds = [kind for kind in RNN_NAMES if not (padded and kind == "small_gru")]
+    names = [name for name in PUBLISHED | OWN if not (padded and "cortex-m4" in name)]
+    results = {RNN_NAMES[kind]: rnn_results(folder, kind, padded) for kind in kinds}
+    results |= {name: esn_results(folder, name, padded) for name in names}
+    header = [
+        "model",
+        "accuracy %",
+        "splits",
+        "training, CPU s",
+        "parameters",
+        *(f"`{name}`" for name in LETTER_TARGETS),
+    ]
+    rows = [letter_row(name, each) for name, each in results.items()]
+    common.show("padded-letters" if padded else "rnn-letters", common.table(header, rows), publish)
+    if publish and not padded:
+        plot_letters(results)
+
+
+def plot_letters(results: dict[str, list[dict[str, Any]]]) -> None:
+    figure, axes = plt.subplots(figsize=(7.5, 3.8), layout="constrained")
+    for (name, runs), marker in zip(results.items(), "os^os^o*D", strict=True):
+        scores, colour = (
+            [run["accuracy"] for run in runs],
+            "C0" if name in OWN else "C7" if name in PUBLISHED else "C1",
+        )
+        error = np.std(scores, ddof=1) / np.sqrt(len(scores))
+        axes.errorbar(
+            runs[0]["cortex-m4"],
+            np.mean(scores),
+            error,
+            fmt=marker,
+            color=colour,
+            label=name.replace("`", ""),
+        )
+    axes.set(
+        xscale="log", xlabel="instructions a letter on a Cortex-M4", ylabel="accuracy, % (± standard error)"
+    )
+    axes.set_title("Character Trajectories", loc="left")
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside right center", frameon=False, fontsize=9)
+    figure.savefig(common.FIGURES / "letters.png", dpi=110)
+
+
+def set_result(folder: Path, name: str, target: str) -> dict[str, Any]:
+    search = em.ESNSearch(target=target, max_flash=SET_BUDGETS[target], n_jobs=1)
+    return cached(
+        lambda: searched(search, *classification(folder, name), (target,)),
+        "echomote-sets",
+        name=name,
+        target=target,
+    )
+
+
+def sets_section(folder: Path, publish: bool) -> None:
+    points: dict[str, list[tuple[float, float, float]]] = {}
+    for target, flash in SET_BUDGETS.items():
+        results = [set_result(folder, name, target) for name in CLASSIFICATION]
+        points[f"echomote, {flash // 1024} KB on {target}"] = [
+            (r["accuracy"], r["flash"], r[target]) for r in results
+        ]
+    for trees in forest.TREES:
+        forests = [forest.result(folder, name, trees) for name in CLASSIFICATION]
+        costs = [each.cost("cortex-m4") for each in forests]
+        figures = [
+            (100 * each.accuracy, cost.flash_bytes, cost.mean)
+            for each, cost in zip(forests, costs, strict=True)
+        ]
+        points[f"forest of {trees} on cortex-m4"] = figures
+    peer = [100 * minirocket.accuracy(folder, name) for name in CLASSIFICATION]
+    rows = with_means(np.column_stack([*(np.array(each)[:, 0] for each in points.values()), peer]).tolist())
+    for label, column in (("median flash, B", 1), ("median instructions", 2)):
+        rows.append(
+            [label, *(f"{np.median(np.array(each)[:, column]):,.0f}" for each in points.values()), "-"]
+        )
+    common.show("field", common.table(["set", *points, "MiniRocket"], rows), publish)
+    if publish:
+        plot_sets(points, float(np.mean(peer)))
+
+
+def plot_sets(points: dict[str, list[tuple[float, float, float]]], minirocket_mean: float) -> None:
+    figure, panels = plt.subplots(1, 2, figsize=(8, 3.6), sharey=True, layout="constrained")
+    for column, (axes, cost) in enumerate(zip(panels, ("flash, B", "instructions"), strict=True), 1):
+        for (name, figures), marker in zip(points.items(), "oDos^", strict=True):
+            table, colour = np.array(figures), "C0" if "echomote" in name else "C2"
+            axes.plot(np.median(table[:, column]), table[:, 0].mean(), marker, color=colour, label=name)
+        axes.axhline(minirocket_mean, color="C1", linestyle="--", label="MiniRocket, on the host")
+        axes.set(xscale="log", xlabel=f"median {cost}")
+        axes.grid(alpha=0.3)
+    panels[0].set_ylabel("mean accuracy of the 13 sets, %")
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False, fontsize=8
+    )
+    figure.savefig(common.FIGURES / "field.png", dpi=110)
+
+
+def main() -> None:
+    parser = common.parser(__doc__)
+    parser.add_argument("--only", nargs="+", default=["letters", "padded", "sets"])
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", em.EchomoteWarning)
+    for part in options.only:
+        if part == "sets":
+            sets_section(options.data, options.publish)
+        else:
+            letters_section(options.data, part == "padded", options.publish)
+
+
+if __name__ == "__main__":
+    main()
