@@ -159,6 +159,15 @@ def test_the_self_test_passes(tmp_path, kind, precision, scale):
     assert run(compiled(tmp_path, SELF_TEST)).returncode == 0
 
 
+@pytest.mark.parametrize("kind", ["teachable", "taught", "anomaly"])
+def test_the_self_test_passes_for_models_that_learn_on_the_chip(tmp_path, kind):
+    model = em.ESNAnomalyDetector(units=32).fit(X) if kind == "anomaly" else classifier(teachable=2)
+    if kind == "taught":
+        model.partial_fit(X[:2], ["new", "new"])
+    em.export(model, tmp_path, name="wand", self_test=True, input_scale=1000)
+    assert run(compiled(tmp_path, SELF_TEST)).returncode == 0
+
+
 @pytest.mark.parametrize("precision", ["int", "float"])
 def test_the_self_test_catches_a_wrong_weight(tmp_path, precision):
     em.export(classifier(precision), tmp_path, name="wand", self_test=True)
