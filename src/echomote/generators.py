@@ -1,5 +1,7 @@
 """Two standard test series for reservoirs."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from echomote.errors import InputError
@@ -43,7 +45,7 @@ def mackey_glass(steps: int, *, delay: float = 17.0, random_state: int | None = 
     series = np.empty(steps + _SETTLING)
     for step in range(len(series)):
         feed = [0.2 * past / (1 + past**10) for past in x[: _SUBSTEPS + 1]]
-        for before, after in zip(feed, feed[1:], strict=False):  # the trapezoidal rule
+        for before, after in pairwise(feed):  # the trapezoidal rule
             x.append((x[-1] * (1 - 0.05 * dt) + dt * (before + after) / 2) / (1 + 0.05 * dt))
         del x[:_SUBSTEPS]
         series[step] = x[-1]

@@ -56,7 +56,7 @@ def model_facts(summary: dict[str, Any]) -> dict[str, str]:
         "Channels": ", ".join(summary["channels"]) + rate,
         "Classes": ", ".join(summary.get("classes", ())),
         "Targets": ", ".join(summary.get("targets", ()))
-        + (f", up to {counted(summary['horizons'][-1], 'steps')} ahead" if "horizons" in summary else ""),
+        + (f", up to {summary['horizons'][-1]:,} step(s) ahead" if "horizons" in summary else ""),
         "Settings": settings_in_words(summary["settings"]),
         "Memory": f"{summary['model_bytes']:,} B for what it learns" if "model_bytes" in summary else "",
     }

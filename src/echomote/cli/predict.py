@@ -1,6 +1,8 @@
 """`echomote predict`."""
 
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from echomote.cli.files import open_model, read_for
 from echomote.cli.options import AsJson, DataPath, ModelFile, Part
@@ -10,12 +12,20 @@ from echomote.cli.reading import with_reading_options
 
 @with_reading_options
 def predict(
-    model: ModelFile, path: DataPath, *, part: Part = None, as_json: AsJson = False, reading: dict[str, Any]
+    model: ModelFile,
+    path: DataPath,
+    *,
+    part: Part = None,
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Forecast so many steps past the end of the data.")
+    ] = None,
+    as_json: AsJson = False,
+    reading: dict[str, Any],
 ) -> None:
-    """Print a model's answers as CSV: a row a recording, or a window of a log."""
+    """Print a model's answers as CSV: a row a recording, a window of a log, or a step of a series."""
     estimator, task = open_model(model)
     data = read_for(estimator, path, reading, part)
-    columns = task.predict(estimator, data)
+    columns = task.predict(estimator, data) if steps is None else task.forecast(estimator, data, steps)
     if as_json:
         rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
         print_json({"recordings": len(data), "predictions": rows})

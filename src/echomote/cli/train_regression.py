@@ -17,10 +17,12 @@ from echomote.estimators.series_inputs import is_one_number_each
 from echomote.model.regression import Stepwise
 from echomote.report import Section
 from echomote.report.regression_scores import figure, nmse_in_words, score_table
-from echomote.training.regress_data import FEWEST_ROWS, usual_washout
+from echomote.training.regress_data import usual_washout
 
 _ENOUGH_SERIES = 5  # from so many on, whole series are held out
 _HORIZONS_LISTED = 12
+_FEWEST_SCORED = 10
+_LEVEL = 0.9
 
 
 class Regress(Task):
@@ -52,13 +54,13 @@ class Regress(Task):
         return fit_again(estimator, training, data.X, self.targets(data), **_fit_params(data))
 
     def split(self, data: Dataset, training: Training) -> tuple[Dataset, Dataset]:
-        """The last series, or the end of each: never a shuffle. An end comes with the steps that settle the reservoir."""
+        """The last series, or the end of each: never a shuffle. An end comes with a washout before it."""
         if is_one_number_each(data.y):
             return super().split(data, training)
         if len(data) >= _ENOUGH_SERIES:
             cut = len(data) - round(HELD_OUT * len(data))
             return data.subset(range(cut)), data.subset(range(cut, len(data)))
-        reach = int(np.max(training.horizons() or 1))
+        reach = int(np.max(self._estimator(training).horizon or 0))
         cuts = [len(series) - round(HELD_OUT * len(series)) for series in data.X]
         washout = training.space(list(ESNRegressor().get_params())).get(
             "washout", usual_washout(min(cuts) - reach)
@@ -67,7 +69,7 @@ class Regress(Task):
             raise InputError("washout must be one whole number: it cannot be searched.")
         if (
             min(min(cut - washout, len(x) - cut) for cut, x in zip(cuts, data.X, strict=True))
-            < reach + FEWEST_ROWS
+            < reach + _FEWEST_SCORED
         ):
             return data, data.subset([])
 
@@ -108,7 +110,7 @@ class Regress(Task):
         return described | {"validation": estimator.validation_}
 
     def predict(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
-        """`prediction`, `low` and `high` are for the furthest horizon; nearer ones follow as `prediction+1` and so on."""
+        """`prediction`, `low` and `high` are for the furthest horizon; nearer ones follow."""
         readout, recordings = estimator.model_.readout, list(data.names or range(1, len(data) + 1))
         names, stepwise = readout.targets.names, isinstance(readout, Stepwise)
         columns: dict[str, Any] = {"recording": recordings}
@@ -120,15 +122,10 @@ class Regress(Task):
             columns["step"] = [step for length in lengths for step in range(length)]
 
         def add(title: str, values: Any) -> None:
-            table = (np.concatenate(values) if stepwise else np.asarray(values)).reshape(-1, len(names))
-            for name, column in zip(names, table.T, strict=True):
-                # By way of text, so that a float32 shows no more digits than it has.
-                columns[title if len(names) == 1 else f"{title} {name}"] = (
-                    column.astype(str).astype(float).tolist()
-                )
+            columns.update(_columns(title, np.concatenate(values) if stepwise else values, names))
 
         for title, values in zip(
-            ("prediction", "low", "high"), estimator.predict_interval(data.X), strict=True
+            ("prediction", "low", "high"), estimator.predict_interval(data.X, level=_LEVEL), strict=True
         ):
             add(title, values)
         if stepwise and len(readout.leads) > 1:
@@ -137,6 +134,17 @@ class Regress(Task):
                 add(f"prediction+{lead}", [series[:, index] for series in horizons])
         if data.y is not None:
             add("label", data.y)
+        return columns
+
+    def forecast(self, estimator: Any, data: Dataset, steps: int) -> dict[str, Sequence[Any]]:
+        recordings = data.names or range(1, len(data) + 1)
+        columns: dict[str, Any] = {
+            "recording": [name for name in recordings for _ in range(steps)],
+            "step": [len(series) + step for series in data.X for step in range(steps)],
+        }
+        paths = np.concatenate([estimator.forecast(series, steps, level=_LEVEL) for series in data.X], axis=1)
+        for title, values in zip(("prediction", "low", "high"), paths, strict=True):
+            columns |= _columns(title, values, estimator.model_.readout.targets.names)
         return columns
 
     def verify(self, estimator: Any, data: Dataset, **keywords: Any) -> Any:
@@ -157,6 +165,13 @@ class Forecast(Regress):
 
     def _estimator(self, training: Training) -> ESNRegressor:
         return super()._estimator(training).set_params(horizon=training.horizons() or 1)  # type: ignore[no-any-return]
+
+
+def _columns(title: str, values: Any, names: Sequence[str]) -> dict[str, list[float]]:
+    """A column a target. They go by way of text, so that a float32 shows no more digits than it has."""
+    table = np.reshape(values, (-1, len(names))).astype(str).astype(float)
+    titles = [title] if len(names) == 1 else [f"{title} {name}" for name in names]
+    return dict(zip(titles, table.T.tolist(), strict=True))
 
 
 def _fit_params(data: Dataset) -> dict[str, Any]:

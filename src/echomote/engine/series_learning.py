@@ -19,7 +19,7 @@ def target_sums(readout: Stepwise, values: Array) -> Array:
     """Targets in the user's units, as the sums that would give them."""
     with np.errstate(over="ignore"):
         sums = (values.astype(np.float32) - readout.targets.offset) / readout.targets.step
-    return np.clip(sums, -TARGET_LIMIT, TARGET_LIMIT).astype(np.int32) if readout.integer else sums
+    return np.clip(sums, -TARGET_LIMIT, TARGET_LIMIT).astype(readout.bias.dtype)
 
 
 class Learner:

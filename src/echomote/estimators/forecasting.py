@@ -51,7 +51,7 @@ def forecast(
         return Interval(latest[:steps], latest[:steps] - width, latest[:steps] + width)
 
     path = close_loop(reader, runner, latest[:1], _known_inputs(model, readout, steps, future)[None])[0]
-    low, high = (np.array(notes[name]) for name in ("target_low", "target_high"))
+    low, high = (np.array(notes[name], np.float32) for name in ("target_low", "target_high"))
     margin = RANGE_MARGIN * (high - low) + 1e-6 * np.abs(high)
     if (outside := ~((low - margin <= path) & (path <= high + margin))).any():
         step, target = np.argwhere(outside)[0]

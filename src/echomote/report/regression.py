@@ -22,7 +22,7 @@ def regression_sections(estimator: Any, data: Dataset, y: Any, scores: dict[str,
     """`y` is None where a forecaster finds its targets among its inputs."""
     readout = estimator.model_.readout
     names = readout.targets.names
-    text = "An NMSE of 1 is no better than the mean. The columns after it give the NMSE of plain rules, on the same data."
+    text = "An NMSE of 1 is no better than the mean. The columns after it give the NMSE of plain rules."
     header, rows = score_table(scores["by_target"], "target", _ROWS_LISTED)
     sections = [Section("Errors", text, header=header, rows=rows)]
     if not isinstance(readout, Stepwise):
@@ -43,7 +43,7 @@ def regression_sections(estimator: Any, data: Dataset, y: Any, scores: dict[str,
     ]
     truth = truth[washout + lead :]
     text = f"Forecasts made {lead:,} step{'s' * (lead > 1)} ahead. " * (lead > 0)
-    text += "The band held 90% of the validation errors. The lines show the last steps of the longest series; the points, all of it."
+    text += "The band held 90% of the validation errors. The lines show the end of the longest series."
     plots = [_trace(truth, answers, names, washout + lead), _scatter(truth, answers[0], names)]
     if len(by_horizon := scores.get("by_horizon", ())) > 1:
         header, rows = score_table(by_horizon, "horizon", _ROWS_LISTED)

@@ -1,5 +1,6 @@
 """The search for a regressor."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from echomote.training.classifier import extract
 from echomote.training.regress_data import Series, Window
 from echomote.training.regress_overall import Measured, solve_overall
 from echomote.training.regress_sums import validate
+from echomote.training.settings import is_sequence
 
 MEASURED_STEPS = 200  # past the washout
 SUBSET_ROWS = 10_000
@@ -36,6 +38,9 @@ def regression(
 class EveryStep(Problem):
     """The score is minus the logarithm of the NMSE on later steps than those learnt, so gains count as ratios."""
 
+    needed_gain = 1.0  # scores rest on thousands of steps, and settings differ far more than for labels
+    draws = 8
+
     def __init__(
         self, estimator: ESNRegressor, budget: Budget | None, series: Series, notes: dict[str, Any]
     ) -> None:
@@ -45,39 +50,51 @@ class EveryStep(Problem):
         self.subset = series.beginning(SUBSET_ROWS) if self.has_subset else series
 
     def space(self) -> Space:
-        topology = self.estimator.topology
+        topology, listed = self.estimator.topology, self.estimator._settings().listed_layers()
         space: Space = {
+            "topology": Choice(["bank"] if listed else ["bank", "random"]),
             "spectral_radius": Range(0.4, 1.1, regressor.SPECTRAL_RADIUS, log=False),
             "input_scaling": Range(0.005, 1.5, regressor.INPUT_SCALING),
             "bias_scaling": Range(0.05, 1.5, 0.3),
             "leak_rate": Choice([None, 1.0, 0.75, 0.5, 0.25, 0.1]),
         }
-        if topology == "bank":
-            space["ring_size"] = Choice([None, 400])
-        elif topology == "crj":
+        if topology == "crj":
             space |= {"jump": Range(2, 40, 7), "jump_weight": Range(0.1, 2, 0.5)}
+        else:
+            space["density"] = Choice([None, 0.03])
         if self.budget is None:
             return space | {"units": Choice([None, 64, 400])}
         # Beyond about a unit for every few rows, more units only fit noise.
         most = int(np.clip(self.series.rows.sum() // 4, 16, 400))
         space["units"] = Range(9 if topology == "deep" else 4, most, 4)
-        if topology in ("random", "deep"):
-            space["density"] = Range(0.01, 0.2, 0.05)
         fan_ins = [count for count in (1, 2, 4) if count < (self.series.channels or 1)]
         return space | ({"input_fan_in": Choice([None, *fan_ins])} if fan_ins else {})
 
     def starts(self) -> list[Params]:
         """A long memory that is nearly linear; a short one that is not; and a slow one."""
         return [
-            {"leak_rate": 1.0, "input_scaling": 0.03, "spectral_radius": 0.85, "ring_size": 400},
+            {"topology": "random", "input_scaling": 0.01, "spectral_radius": 0.95, "bias_scaling": 0.5},
             {"leak_rate": 0.75, "input_scaling": 0.6, "spectral_radius": 0.6},
             {"leak_rate": 0.25, "input_scaling": 0.1, "spectral_radius": 0.9},
+        ]
+
+    def sizes(self, params: Params, units: Range) -> list[int]:
+        return [size for size in super().sizes(params, units) if size < 32 or size % 8 == 0] or [
+            int(units.low)
         ]
 
     def complete(self, params: Params) -> Params:
         settings, params = self.estimator.get_params() | params, dict(params)
         if "jump" in params and isinstance(settings["units"], int):
             params["jump"] = max(2, min(params["jump"], settings["units"] // 2))
+        if settings["topology"] in ("bank", "crj"):
+            params.pop("density", None)
+        if (
+            settings["topology"] == "random"
+            and self.estimator.topology == "bank"
+            and is_sequence(settings["units"])
+        ):
+            params["topology"] = "bank"  # the sizes of rings were given
         on_chip = self.budget is not None and self.budget.target.family != "host"
         if on_chip and "precision" not in params and settings["online"] != "rls":
             params["precision"] = "int"
@@ -88,7 +105,7 @@ class EveryStep(Problem):
 
     def score(self, params: Params, seed: int, subset: bool = False) -> Score:
         estimator, series = (
-            self.configured(params | {"random_state": seed}),
+            self.configured({"random_state": seed} | params),
             self.subset if subset else self.series,
         )
         frame = estimator._frame(series)
@@ -113,8 +130,8 @@ class EveryStep(Problem):
         stretch = Stretch(x, y[self.series.leads[0] :] if estimator.online else None)
         result = verify_regressor(estimator.model_, [stretch], self.budget.target).verification
         # The washout learns nothing, so the mean would flatter a model that learns.
-        step = sum(value for name, value in result.details.items() if name.startswith("mean_"))
-        return self.footprint_of(result, step / ((result.cycles or result.instructions) or 1))
+        footprint = self.footprint_of(result)
+        return replace(footprint, cost=footprint.worst_push) if estimator.online else footprint
 
 
 class EachRecording(Classification):

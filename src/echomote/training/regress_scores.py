@@ -141,7 +141,7 @@ def half_widths(errors: Array) -> list[Any]:
 def at_level(widths: list[Any], level: float) -> Array:
     place = float(np.interp(level, LEVELS, range(len(LEVELS))))
     below, above = np.array(widths[int(place)]), np.array(widths[int(np.ceil(place))])
-    return below + place % 1 * (above - below)
+    return (below + place % 1 * (above - below)).astype(np.float32)
 
 
 def held_out_notes(series: Series, model: Model, linear: dict[str, Any]) -> dict[str, Any]:
