@@ -1,3 +1,4 @@
+import contextlib
 import json
 
 import msgspec
@@ -83,11 +84,8 @@ def leaves(node):
             yield from leaves(value)
 
 
-@pytest.mark.filterwarnings("ignore")
-@settings(max_examples=300, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
-@given(data=st.data())
-def test_any_wrong_field_is_refused_or_runs_safely(data, tmp_path_factory, saved_models):
-    original, recordings = data.draw(st.sampled_from(saved_models))
+def load_with_a_wrong_field(data, original, tmp_path_factory):
+    """None if the file is refused."""
     envelope, tensors = opened(original)
     if data.draw(st.booleans()):
         node, key = data.draw(st.sampled_from(list(leaves(envelope["content"]["model"]))))
@@ -104,8 +102,17 @@ def test_any_wrong_field_is_refused_or_runs_safely(data, tmp_path_factory, saved
     path = tmp_path_factory.getbasetemp() / "fuzzed.mote"
     rewrite(path, envelope, tensors)
     try:
-        loaded = em.load(path)
+        return em.load(path)
     except em.InputError:
+        return None
+
+
+@pytest.mark.filterwarnings("ignore")
+@settings(max_examples=300, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(data=st.data())
+def test_any_wrong_field_is_refused_or_runs_safely(data, tmp_path_factory, saved_models):
+    original, recordings = data.draw(st.sampled_from(saved_models))
+    if (loaded := load_with_a_wrong_field(data, original, tmp_path_factory)) is None:
         return
     assert np.isfinite(loaded.scores(recordings[:3])).all()
     assert np.isfinite(loaded.states(recordings[:1])[0]).all()
@@ -121,3 +128,37 @@ def saved_models(tmp_path_factory):
         models.append((tmp_path_factory.mktemp("models") / "m.mote", recordings))
         em.save(classifier, models[-1][0])
     return models
+
+
+@pytest.mark.filterwarnings("ignore")
+@settings(max_examples=400, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(data=st.data())
+def test_a_wrong_field_of_any_other_kind_is_refused_or_runs_safely(data, tmp_path_factory, other_kinds):
+    """`make sanitize` runs this too, where any read out of bounds ends it."""
+    original, use = data.draw(st.sampled_from(other_kinds))
+    if (loaded := load_with_a_wrong_field(data, original, tmp_path_factory)) is not None:
+        with contextlib.suppress(em.InputError):
+            assert len(use(loaded))
+
+
+@pytest.fixture(scope="module")
+def other_kinds(tmp_path_factory):
+    """Saved models, each with a use of it that reaches its native code."""
+    series, rows = em.mackey_glass(200), np.array([recording[5, :2] for recording in X])
+    kinds = []
+    for precision in ("float", "int"):
+        stepwise = em.ESNRegressor(units=8, topology="random", horizon=2, precision=precision).fit(series)
+        kinds.append((stepwise, lambda model: model.forecast(series[:40], 4)))
+        overall = em.ESNRegressor(units=8, precision=precision).fit(X, 1.0 * y)
+        kinds.append((overall, lambda model: model.predict(X[:3])))
+    for options in [{"rule": rule} for rule in ("random", "pull", "grid")] + [{"precision": "float"}]:
+        perceptron = em.BudgetKernelPerceptron(**options, **({} if "rule" in options else {"budget": 6}))
+        kinds.append((perceptron.fit(rows, y), lambda model: model.partial_fit(rows, y).scores(rows)))
+    for rule in ("mean", "perceptron"):
+        teachable = em.ESNClassifier(units=8, teachable=1, teach_rule=rule, dimensions=4).fit(X, y)
+        kinds.append((teachable, lambda model: model.partial_fit(X[:2], [7, 7]).scores(X[:3])))
+    paths = [tmp_path_factory.mktemp("kinds") / "m.mote" for _ in kinds]
+    for path, (model, use) in zip(paths, kinds, strict=True):
+        em.save(model, path)
+        assert len(use(em.load(path)))
+    return [(path, use) for path, (_, use) in zip(paths, kinds, strict=True)]

@@ -125,7 +125,7 @@ def peak():
 
 X = np.load(sys.argv[1], mmap_mode="r")
 y, small = np.arange(len(X)) % 2, {"units": 4, "frame": 16, "input_fan_in": 1}
-for count in (64, len(X)):
+for count in (32, len(X)):
     before = peak()
     em.ESNClassifier(**small).fit(X[:count], y[:count]).predict(X[:count])
     em.ESNClassifier(**small).fit((X[at : at + 32], y[at : at + 32]) for at in range(0, count, 32))
@@ -138,7 +138,7 @@ print((peak() - before) / X.nbytes)
 def test_mapped_data_does_not_stay_in_memory(tmp_path):
     needs.unless(sys.platform == "linux", "the peak is read from /proc")
     path = tmp_path / "x.npy"
-    np.save(path, np.random.default_rng(0).random((2048, 256, 64), np.float32))
+    np.save(path, np.random.default_rng(0).random((512, 256, 256), np.float32))
     done = subprocess.run([sys.executable, "-c", MEASURED_FIT, path], capture_output=True, text=True)
     path.unlink()
     assert done.returncode == 0, done.stderr

@@ -9,8 +9,10 @@ import numpy as np
 from echomote import engine
 from echomote.engine.mapped import detached
 from echomote.engine.threads import blas_threads
+from echomote.errors import InputError
 from echomote.model import Array, Decision, Label, Linear, Model, Reservoir, Signal, Standardiser
 from echomote.model.formats import FEATURE_UNIT
+from echomote.model.limits import MAX_STEPS
 from echomote.training.batches import require_pooled_steps, sum_batches
 from echomote.training.discriminant import Discriminant, choose_discriminant
 from echomote.training.features import fit_standardiser, in_deviations
@@ -46,13 +48,20 @@ class Examples:
     def __post_init__(self) -> None:
         self.rows = self._sample_rows()
         numbers = self.rows.tolist()
-        self.statistics = SignalStatistics(
-            engine.pack((detached(self.recordings[row]) for row in numbers), None, numbers)
-        )
+        self.statistics = SignalStatistics(engine.pack(map(self._read, numbers), None, numbers))
 
     def __getstate__(self) -> dict[str, Any]:
         """Trials read only the sample, so only that is sent to a worker, or tells one study from another."""
         return vars(self) | {"recordings": ()}
+
+    def _read(self, row: int) -> Array:
+        recording = engine.recordings.as_recording(self.recordings[row], row, None)
+        if len(recording) > MAX_STEPS:
+            raise InputError(
+                f"recording {row} has {len(recording):,} steps; at most {MAX_STEPS:,} can be pooled. "
+                "Cut it into windows."
+            )
+        return detached(recording)  # type: ignore[no-any-return]
 
     def _sample_rows(self) -> Array:
         count = len(self.classes)
@@ -63,12 +72,7 @@ class Examples:
                 self.classes, self.classes[self.groups != UNVALIDATED]
             )
             order = order[stays[order]]
-        usual = np.mean(
-            [
-                engine.recordings.as_recording(detached(self.recordings[row]), row, None).size
-                for row in order[:16].tolist()
-            ]
-        )
+        usual = np.mean([self._read(row).size for row in order[:16].tolist()])
         size = int(min(SAMPLE_RECORDINGS, max(16, SAMPLE_VALUES // usual)))
         # Two of each class come along whatever the draw, so that a rare class can be validated.
         by_class = order[np.argsort(self.classes[order], kind="stable")]

@@ -1,0 +1,159 @@
+"""Large data and long searches: memory and rate from disk, growth, a cluster, and a device."""
+
+import argparse
+import multiprocessing
+import os
+import re
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import echomote as em
+from benchmarks.common import best_time, parser, show, table
+from echomote.data import load_japanese_vowels
+
+STEPS, CHANNELS, CLASSES, BATCH = 2000, 6, 8, 1000
+
+
+def labels(count: int) -> np.ndarray:
+    return np.arange(count) % CLASSES
+
+
+def recordings(count: int, steps: int = STEPS, seed: int = 0) -> np.ndarray:
+    """Noise on a sine whose frequency is the class."""
+    waves = np.sin(np.outer(1 + labels(count), np.arange(steps) / 20)).astype(np.float32)
+    return waves[:, :, None] + np.random.default_rng(seed).random((count, steps, CHANNELS), np.float32)
+
+
+def alone(job: Callable[[], object]) -> tuple[object, float]:
+    """The job's result and the peak resident megabytes of a fresh process that ran it."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(with_peak, job).result()
+
+
+def with_peak(job: Callable[[], object]) -> tuple[object, float]:
+    result = job()
+    return result, int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+
+def fit_from(source: str, folder: Path, count: int) -> float:
+    em.ESNClassifier().fit(recordings(16), labels(16))  # imports are no part of the rate
+    paths = sorted(folder.glob("*.npy"))
+    X = np.load(folder / "all", mmap_mode=None if source == "memory" else "r")[:count]
+    for path in [folder / "all", *paths]:
+        with path.open("rb") as file:  # so the data really comes from the disk
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    data = (
+        [((np.load(path), labels(BATCH)) for path in paths)] if source == "iterator" else [X, labels(count)]
+    )
+    return best_time(partial(em.ESNClassifier().fit, *data), 1)
+
+
+def disk(options: argparse.Namespace) -> str:
+    parts = max(1, round(options.gigabytes * 1e9 / (4 * STEPS * CHANNELS * BATCH)))
+    count, rows = parts * BATCH, []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        whole = np.lib.format.open_memmap(folder / "all", "w+", np.float32, (count, STEPS, CHANNELS))
+        for part in range(parts):
+            whole[part * BATCH : (part + 1) * BATCH] = batch = recordings(BATCH, seed=part)
+            np.save(folder / f"{part:05}.npy", batch)
+        del whole
+        cases = [
+            ("memory", count),
+            ("mapped array", count),
+            ("iterator", count),
+            ("mapped array", count // 10),
+        ]
+        results = [alone(partial(fit_from, source, folder, size)) for source, size in cases]
+    for (source, size), (seconds, peak) in zip(cases, results, strict=True):
+        rate = size / seconds / (count / results[0][0])
+        gigabytes = size * STEPS * CHANNELS * 4 / 1e9
+        rows.append(
+            [source, f"{size:,}", f"{gigabytes:.1f}", f"{seconds:.1f}", f"{rate:.0%}", f"{peak:,.0f}"]
+        )
+    growth = f"Ten times the recordings take {results[1][0] / results[3][0]:.1f} times the time."
+    return table(["from", "recordings", "GB", "seconds", "rate", "peak MB"], rows) + f"\n\n{growth}"
+
+
+def search_of(count: int, stored: bool) -> float:
+    train = load_japanese_vowels().official_split()[0]
+    with tempfile.TemporaryDirectory() as folder:
+        search = em.ESNSearch(n_trials=count, study=Path(folder) / "study.db" if stored else None)
+        return best_time(partial(search.fit, train.X, train.y), 1)
+
+
+def trials(options: argparse.Namespace) -> str:
+    cases = [(options.trials // 10, False), (options.trials, False), (options.trials // 10, True)]
+    results = [alone(partial(search_of, *case)) for case in cases]
+    rows = [
+        [
+            count,
+            "a study file" if stored else "memory",
+            f"{1000 * seconds / count:.0f}",
+            f"{peak:.0f}",
+            f"{peak / results[0][1] - 1:+.0%}",
+        ]
+        for (count, stored), (seconds, peak) in zip(cases, results, strict=True)
+    ]
+    return table(["trials", "kept in", "ms a trial", "peak MB", "change"], rows)
+
+
+def cluster(options: argparse.Namespace) -> str:
+    from distributed import Client, LocalCluster
+
+    X, y, times = recordings(400, 1500), labels(400), []
+    search = em.ESNSearch(n_trials=options.cluster_trials, round_size=16, n_jobs=1)
+    with (
+        LocalCluster(n_workers=0, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local,
+        Client(local) as client,
+    ):
+        for workers in (1, 2):
+            local.scale(workers)
+            client.wait_for_workers(workers)
+            em.ESNSearch(n_trials=4, scheduler=client).fit(X[:16], y[:16])  # the workers import echomote
+            times.append(best_time(partial(search.set_params(scheduler=client).fit, X, y), 1))
+    rows = [
+        [workers, f"{seconds:.1f}", f"{times[0] / seconds:.2f}"] for workers, seconds in enumerate(times, 1)
+    ]
+    return table(["workers", "seconds", "speed"], rows)
+
+
+def device(options: argparse.Namespace) -> str:
+    if options.device is None:
+        return "Not measured: it needs a GPU, and `--device cuda`."
+    X, y, times = recordings(options.device_recordings, 200), labels(options.device_recordings), {}
+    for name in (None, options.device):
+        classifier = em.ESNClassifier(units=2000, pooling="mean", device=name).fit(X[:16], y[:16])
+        start = time.perf_counter()
+        classifier.fit(X, y)
+        times[name or f"native, {em.engine_name()}"] = time.perf_counter() - start
+    native = next(iter(times.values()))
+    rows = [
+        [name, f"{len(X):,}", f"{seconds:.1f}", f"{native / seconds:.2f}"] for name, seconds in times.items()
+    ]
+    return table(["engine", "recordings", "seconds", "speed"], rows)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (disk, trials, cluster, device)}
+    options = parser(__doc__)
+    options.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    options.add_argument("--gigabytes", type=float, default=4, help="TMPDIR needs three times as much")
+    options.add_argument("--trials", type=int, default=500)
+    options.add_argument("--cluster-trials", type=int, default=64)
+    options.add_argument("--device", help="a PyTorch device, such as cuda")
+    options.add_argument("--device-recordings", type=int, default=100_000)
+    given = options.parse_args()
+    for name in given.only:
+        show(f"scale-{name}", parts[name](given), given.publish)
+
+
+if __name__ == "__main__":
+    main()
