@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from echomote.errors import BudgetError, EchomoteError, EchomoteWarning, InputError, ToolError
+from echomote.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from echomote.api import export, load, load_dump, save, verify
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
     from echomote.estimators.stream import Answer
     from echomote.generators import mackey_glass, narma10
     from echomote.search import ESNSearch
-
-__version__ = "0.1.0"
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from echomote import __version__
+from echomote.version import __version__
 from echomote.cli import demo, evaluate, export, inspect, predict, targets, train, verify
 from echomote.cli.output import tell
 from echomote.errors import BudgetError, EchomoteError, EchomoteWarning

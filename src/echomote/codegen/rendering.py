@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-from echomote import __version__
+from echomote.version import __version__
 from echomote.codegen import text
 from echomote.model import Model
 from echomote.model.dump import stamp

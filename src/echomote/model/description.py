@@ -18,7 +18,7 @@ Label: TypeAlias = bool | int | float | str
 Readout: TypeAlias = Linear | Teachable | Perceptron | Stepwise | Overall
 
 
-class Decision(Stage):
+class Decision(Stage, frozen=True):
     """The answer is the label of the first highest score; softmax(scores * sharpness) is its probability.
 
     Where even that score is under `floor`, the answer is "unknown".
@@ -35,7 +35,7 @@ class Decision(Stage):
         require(0 < self.sharpness < math.inf, "the sharpness must be above zero.")
 
 
-class Model(Stage):
+class Model(Stage, frozen=True):
     signal: Signal
     reservoir: Reservoir | None
     readout: Readout
@@ -62,7 +62,7 @@ class Model(Stage):
         return self.signal.counts is not None
 
 
-class Saved(Stage):
+class Saved(Stage, frozen=True):
     """What a model file holds: the model, the estimator that made it, and notes that change no answer."""
 
     model: Model

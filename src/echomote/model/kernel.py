@@ -24,7 +24,7 @@ FLOAT_CUTOFF = 20.0  # the float kernel is 0 past exp(-20) ...
 FLOAT_VOTE = 2.0**-30  # ... and the nearest vector's extra vote is smaller than that
 
 
-class Quantiser(Stage):
+class Quantiser(Stage, frozen=True):
     """Maps each attribute from [low, low + span) onto the codes below 2^bits, saturating at 0 and `top`.
 
     A float perceptron has `bits` 0, and maps onto [0, 1].
@@ -60,7 +60,7 @@ class Quantiser(Stage):
         return np.ascontiguousarray(np.clip(codes, 0, self.top), np.uint8)
 
 
-class Kernel(Stage):
+class Kernel(Stage, frozen=True):
     """exp(-distance / width), for a squared distance between rows whose attributes each span [0, 1].
 
     An integer perceptron reads `table[distance >> shift]`, with the distance in codes; past its end is 0.
@@ -83,7 +83,7 @@ class Kernel(Stage):
         return np.float32(1 / self.width)
 
 
-class Schedule(Stage):
+class Schedule(Stage, frozen=True):
     """Steps are 2^-first at first. They halve after `period` updates, 2 periods, 4 ..., down to 2^-last."""
 
     first: int
@@ -103,7 +103,7 @@ class Schedule(Stage):
         return self.first + (age // self.period).bit_length()
 
 
-class Vectors(Stage):
+class Vectors(Stage, frozen=True):
     """Support vectors: `codes` is (held, attributes), and `owners` holds the class of each."""
 
     rule: Literal["random", "pull"]
@@ -114,7 +114,7 @@ class Vectors(Stage):
     age: int = 0
 
 
-class Grid(Stage):
+class Grid(Stage, frozen=True):
     """`side` centres along each attribute, the last running fastest; `weights` is (centres, outputs).
 
     Two classes share one output, which is the second one's score.
@@ -125,7 +125,7 @@ class Grid(Stage):
     age: int = 0
 
 
-class Perceptron(Stage):
+class Perceptron(Stage, frozen=True):
     """A class's score is the sum of the kernel over its vectors, or over the grid's centres with weights."""
 
     classes: int

@@ -8,7 +8,7 @@ from echomote.model.reservoir import Reservoir
 from echomote.model.stage import Array, Stage, require, require_array
 
 
-class Standardiser(Stage):
+class Standardiser(Stage, frozen=True):
     """z = (feature - centre) * gain, saturated at +-FEATURE_LIMIT. Integer gains have 16 fraction bits."""
 
     centre: Array
@@ -26,7 +26,7 @@ class Standardiser(Stage):
             require(valid.all() and self.gain.min() >= 0, "a feature's centre or gain is out of range.")
 
 
-class Linear(Stage):
+class Linear(Stage, frozen=True):
     """scores = bias + weights @ z, on the standardised features of a whole recording."""
 
     standardiser: Standardiser

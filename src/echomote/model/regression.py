@@ -20,7 +20,7 @@ ERROR_LIMIT = 16.0  # deviations: a wild target teaches a float model no more th
 RLS_SPREAD = 100.0  # the first, and largest, variance that RLS allows a weight
 
 
-class Targets(Stage):
+class Targets(Stage, frozen=True):
     """value = offset + sum * step, in float32; one of each for a target."""
 
     names: tuple[str, ...]
@@ -37,7 +37,7 @@ class Targets(Stage):
         return self.offset + sums.astype(np.float32, copy=False) * self.step
 
 
-class Learning(Stage):
+class Learning(Stage, frozen=True):
     """How the readout goes on learning on a chip.
 
     `rate` is the step of NLMS, or the forgetting factor of RLS. `floor` is the energy of the constant input
@@ -58,7 +58,7 @@ class Learning(Stage):
         return int(self.floor).bit_length() - 1
 
 
-class Stepwise(Stage):
+class Stepwise(Stage, frozen=True):
     """sums = bias + weights @ (state - centre), after every sample. Outputs run lead by lead, then target by target.
 
     `leads` says how many steps ahead each group of outputs looks. `feeds` names, for each target, the channel
@@ -124,7 +124,7 @@ class Stepwise(Stage):
             require(len(self.centre) <= MAX_RLS_UNITS, f"RLS on a chip takes at most {MAX_RLS_UNITS} units.")
 
 
-class Overall(Stage):
+class Overall(Stage, frozen=True):
     """Numbers for a whole recording: the sums of a linear readout on its pooled features."""
 
     targets: Targets

@@ -13,7 +13,7 @@ POOLINGS: tuple[Pooling, ...] = get_args(Pooling)  # also the order of a block's
 Activation = Literal["tanh", "hardtanh", "linear"]
 
 
-class Tap(Stage):
+class Tap(Stage, frozen=True):
     """Sums `frame` samples and subtracts `centre`, or the frame before when there is no centre.
 
     Float models multiply the result by `scale`. Integer models saturate it at +-`scale`, which becomes +-1.
@@ -40,7 +40,7 @@ class Tap(Stage):
                 require((np.abs(self.centre.astype(int)) <= reach).all(), "a tap's centre is out of range.")
 
 
-class Ring(Stage):
+class Ring(Stage, frozen=True):
     """Unit i feeds unit i + 1, round a cycle. With a `jump`, every jump-th unit also feeds its like both ways."""
 
     weight: float
@@ -75,7 +75,7 @@ class Ring(Stage):
             require(whole if number_format.integer else abs(weight) < 1e6, "a ring's weight is out of range.")
 
 
-class Sparse(Stage):
+class Sparse(Stage, frozen=True):
     """Unit i is fed by the units `sources[i]` with `weights[i]`. Shorter rows end in zero weights."""
 
     sources: Array
@@ -90,7 +90,7 @@ class Sparse(Stage):
         require(self.sources.max() < units, "a recurrent weight comes from a unit that does not exist.")
 
 
-class Block(Stage):
+class Block(Stage, frozen=True):
     """One reservoir, which steps once a frame: x += leak * (f(bias + W_in u + W x) - x).
 
     Its input is a tap, or the block before it where `tap` is None. With fewer input weights than inputs, the
@@ -162,7 +162,7 @@ class Block(Stage):
             require(self.weight_bound() < 1e12, "a unit's drive could overflow.")
 
 
-class Reservoir(Stage):
+class Reservoir(Stage, frozen=True):
     """`bits` is 8 or 16 for integer states, 32 for float.
 
     Pooling skips the frames that end within the first `washout` samples, and samples past `max_steps` are

@@ -8,7 +8,7 @@ from echomote.model.stage import Array, Stage, require, require_array
 COUNT_RANGE = (-32768, 32767)
 
 
-class Counts(Stage):
+class Counts(Stage, frozen=True):
     """count = round((value - offset) * scale), saturated to 16 bits; float32 arrays, a value a channel."""
 
     offset: Array
@@ -32,7 +32,7 @@ class Counts(Stage):
         return ((doubled + (doubled > 0)) >> 1).astype(np.int16)
 
 
-class Signal(Stage):
+class Signal(Stage, frozen=True):
     channels: tuple[str, ...]
     counts: Counts | None = None  # None in a float model
     sample_rate: float | None = None

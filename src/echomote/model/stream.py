@@ -36,7 +36,7 @@ class Code(IntEnum):
     FULL = -5
 
 
-class Windows(Stage):
+class Windows(Stage, frozen=True):
     """A recording of `length` samples starts every `hop` samples."""
 
     length: int
@@ -59,7 +59,7 @@ class Windows(Stage):
         return -(-self.length // self.hop)
 
 
-class Trigger(Stage):
+class Trigger(Stage, frozen=True):
     """A sample moves if any channel is more than `threshold` from its resting level.
 
     A recording starts `lead` samples before the first that moves. It ends at `longest` samples, or once it has
@@ -83,7 +83,7 @@ class Trigger(Stage):
         return 1
 
 
-class Stream(Stage):
+class Stream(Stage, frozen=True):
     """Each recording's scores move the smoothed ones 1/`smoothing` of the way to them.
 
     The answer is "unsure" where the best class's probability is under `min_confidence`.

@@ -23,7 +23,7 @@ FARTHEST = (1 << 22) - 1  # a detector's distances saturate here, so that they c
 LEAST_SPREAD = 64
 
 
-class Embedding(Stage):
+class Embedding(Stage, frozen=True):
     """point = (linear >> shift), rounded, and saturated at +-POINT_LIMIT."""
 
     linear: Linear
@@ -38,7 +38,7 @@ class Embedding(Stage):
         return self.linear.outputs
 
 
-class Slots(Stage):
+class Slots(Stage, frozen=True):
     """What teaching changes. `owners` holds each slot's class plus one; a free slot is all zeros."""
 
     means: Array
@@ -54,7 +54,7 @@ class Slots(Stage):
         )
 
 
-class Means(Stage):
+class Means(Stage, frozen=True):
     """A class's score is minus the squared distance to its mean: its slot's if it has one, or else the trained one.
 
     A trained mean counts as `prior` examples. With a `spread`, distances are measured in its units.
@@ -84,7 +84,7 @@ class Means(Stage):
             require(spreads.min() >= LEAST_SPREAD and spreads.max() <= FARTHEST, "a spread is out of range.")
 
 
-class Teachable(Stage):
+class Teachable(Stage, frozen=True):
     """The first `trained` classes come from training, and up to `slots` more can be taught."""
 
     embedding: Embedding

@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from echomote import __version__
+from echomote.version import __version__
 from echomote.files import write_atomically
 from echomote.report import Section
 from echomote.report.training import training_sections
