@@ -41,6 +41,10 @@ void probe_main(void) {
 """
 LAST = "sample[MODEL_CHANNELS]"
 WITH_STATE = "static model_t state; model_reset(&state);"
+TEACH = (
+    "model_push_float(&state, sample);"
+    f"if ({LAST} >= 0) model_teach(&state, &memory, (int){LAST}), model_reset(&state)"
+)
 LEARNERS = {
     "BudgetKernelPerceptron": ("model_t", "", f"model_learn_float(&memory, sample, (int){LAST})"),
     "ESNRegressor": (
@@ -51,12 +55,12 @@ LEARNERS = {
     "ESNClassifier": (
         "model_memory_t",
         WITH_STATE,
-        f"model_push_float(&state, sample); if ({LAST} >= 0) model_teach(&state, &memory, (int){LAST}), model_reset(&state)",
+        TEACH,
     ),
     "ESNAnomalyDetector": (
         "model_memory_t",
         WITH_STATE,
-        f"if (!count) model_relearn(&memory); model_push_float(&state, sample); if ({LAST} >= 0) model_teach(&state, &memory, 0), model_reset(&state)",
+        "if (!count) model_relearn(&memory); " + TEACH,
     ),
 }
 

@@ -200,7 +200,7 @@ def test_a_detector_keeps_its_false_alarm_rate_and_finds_anomalies():
 
 
 def test_a_detector_relearns_what_is_normal_on_the_chip(tmp_path):
-    detector = em.ESNAnomalyDetector(false_alarm_rate=0.05, **SMALL).fit(examples("abcdef", 10, 0)[0])
+    detector = em.ESNAnomalyDetector(false_alarm_rate=0.05, **SMALL).fit(examples("b", 60, 0)[0])
     lessons, (X, y) = examples("c", 40, 1)[0], examples("ace", 20, 2)
     taught = copy.copy(detector.relearn()).partial_fit(lessons)
     assert roc_auc_score(np.array(y) == "c", taught.score_samples(X)) > 0.98
@@ -225,12 +225,10 @@ def test_a_detector_raises_its_alarm_on_a_stream():
     assert em.verify(detector, [samples], target="uno", learn=(windows[:3], None)).problems == []
 
 
-def test_a_detector_of_a_constant_signal_still_works():
-    detector = em.ESNAnomalyDetector(**SMALL).fit(np.ones((8, 30, 2)))
-    assert detector.predict([np.ones((30, 2)), np.random.default_rng(0).normal(size=(30, 2))]).tolist() == [
-        1,
-        -1,
-    ]
+def test_a_detector_says_that_it_ignores_a_constant_channel():
+    with pytest.warns(em.EchomoteWarning, match="never vary.*channel_0, channel_1"):
+        detector = em.ESNAnomalyDetector(**SMALL).fit(np.ones((8, 30, 2)))
+    assert detector.predict([np.ones((30, 2))]).tolist() == [1]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,15 @@ class Detect(Task):
         normal = _normal_labels(data, training)
         if len(data.classes) > 1:
             tell(f"learning these classes as normal: {', '.join(normal)}. --normal chooses others.", "note")
-        return _fit(data, training, normal)
+        detector, count = _fit(data, training, normal), int(_is_normal(data, normal).sum())
+        if count * detector.false_alarm_rate < 0.5:
+            tell(
+                f"{count:,} normal {data.unit} are too few to measure a false-alarm rate of "
+                f"{detector.false_alarm_rate:g}, so the threshold is cautious and may miss anomalies. "
+                "Record more, or raise --false-alarm-rate.",
+                "note",
+            )
+        return detector
 
     def refit(self, estimator: Any, data: Dataset, training: Training) -> Any:
         try:

@@ -1,11 +1,12 @@
 """Fits an anomaly detector: a teachable model with one class, whose distances are relative to its own spread."""
 
 import math
+import warnings
 
 import numpy as np
 
 from echomote.engine.teaching import embed
-from echomote.errors import InputError
+from echomote.errors import EchomoteWarning, InputError
 from echomote.model import Decision, Model
 from echomote.model import teaching as spec
 from echomote.model.teaching import Means, Slots, Teachable
@@ -15,7 +16,7 @@ from echomote.training.settings import Settings
 from echomote.training.teaching import Pooled, Teaching, alarm_threshold, splits
 
 FEWEST_RECORDINGS = 5
-SHRINKAGE = 0.3
+SHRINKAGE = 10.0  # weaker whitening than a classifier's, which leaves a chip able to learn another normal
 DEVIATION_FLOOR = 0.05  # more than a classifier's, so that features saturate further from normal
 
 
@@ -29,7 +30,11 @@ def fit_detector(
         )
     assert teaching.false_alarm_rate is not None
     pooled = Pooled.of(examples, settings, seed, threads, DEVIATION_FLOOR)
-    features = pooled.features
+    features, steady = pooled.features, np.ptp(examples.statistics.recordings.values, axis=0) == 0
+    if steady.any():
+        names = ", ".join(np.array(pooled.signal.channels)[steady])
+        message = f"these channels never vary in the normal data, so the detector ignores them: {names}."
+        warnings.warn(message, EchomoteWarning, stacklevel=2)
     dimensions, distances = teaching.dimensions_for(1, features.shape[1]), np.zeros(len(features))
     for training, held_out in splits(examples, seed, 10):
         axes = random_axes(features[training], dimensions, SHRINKAGE, seed)

@@ -57,7 +57,7 @@ def principal_axes(space: Space, rows: Array, classes: Array, dimensions: int, s
 def random_axes(features: Array, dimensions: int, shrinkage: float, seed: int) -> Array:
     """Whitens, and takes random directions. An anomaly may lie in any, and seldom lies along the principal ones."""
     centred = features - features.mean(axis=0)
-    _, sizes, axes = scipy.linalg.svd(centred, full_matrices=False, lapack_driver="gesvd")
+    _, sizes, axes = scipy.linalg.svd(centred, full_matrices=False)
     variances = np.square(sizes) / len(features)
     ridge = shrinkage * max(variances.sum() / features.shape[1], 1e-6)
     directions = np.linalg.qr(np.random.default_rng(seed).standard_normal((features.shape[1], dimensions)))[0]
