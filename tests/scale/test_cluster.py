@@ -19,6 +19,15 @@ from echomote.model.file import model_id
 X, y = waves(300)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _no_profiling():
+    """Dask's sampling threads slow a busy machine down."""
+    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.system-monitor.interval": "60s"}
+    needs.package("distributed")
+    with needs.package("dask").config.set(quiet):
+        yield
+
+
 def local_cluster(workers):
     return needs.package("distributed").LocalCluster(
         n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=60

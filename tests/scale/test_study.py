@@ -7,11 +7,13 @@ from contextlib import closing, contextmanager
 import numpy as np
 import optuna
 import pytest
+from sqlalchemy import Engine, event
 from strategies import waves
 
 import echomote as em
 from echomote.cli import main
 from echomote.search.classification import Classification
+from echomote.search.forgetful import Forgetful
 from echomote.search.trials import Trials
 
 X, y = waves(45)
@@ -100,6 +102,24 @@ def test_ctrl_c_before_any_score_just_stops(tmp_path, monkeypatch):
     assert search(tmp_path / "s.db").fit(X, y).trials_ == search(None).fit(X, y).trials_
 
 
+def test_ctrl_c_in_the_middle_of_a_write_spoils_neither_model_nor_study(tmp_path):
+    writes = []
+
+    def interrupt_the_third_score(cursor, statement, *_):
+        if statement.startswith("INSERT INTO trial_values") and len(writes.append(1) or writes) == 3:
+            raise KeyboardInterrupt
+
+    event.listen(Engine, "do_execute", interrupt_the_third_score)
+    try:
+        with pytest.warns(em.EchomoteWarning, match="after 2 of 4"):
+            assert search(tmp_path / "s.db", n_trials=4).fit(X, y).score(X, y) > 0.9
+    finally:
+        event.remove(Engine, "do_execute", interrupt_the_third_score)
+    assert (
+        search(tmp_path / "s.db", n_trials=4).fit(X, y).trials_ == search(None, n_trials=4).fit(X, y).trials_
+    )
+
+
 def test_a_study_grows_and_minds_neither_threads_nor_the_form_of_its_data(tmp_path):
     first = search(tmp_path / "s?.db", n_trials=4).fit(X, y).trials_
     longer = search(tmp_path / "s?.db", n_trials=6, n_jobs=1, timeout=1000).fit(iter([(X, y)])).trials_
@@ -142,6 +162,19 @@ def test_a_file_that_is_no_study_is_left_alone(tmp_path):
         with pytest.raises(em.InputError, match="is not a study"):
             search(path).fit(X, y)
         assert path.read_bytes() == before
+
+
+def test_the_sampler_sees_a_bounded_history_with_the_best_in_it():
+    seen = []
+
+    class Watching(optuna.samplers.RandomSampler):
+        def sample_independent(self, study, *rest):
+            seen[:] = study.get_trials(deepcopy=False)
+            return super().sample_independent(study, *rest)
+
+    study = optuna.create_study(direction="maximize", sampler=Forgetful(Watching(0)))
+    study.optimize(lambda trial: trial.suggest_float("x", 0, 1) - trial.number, 300)
+    assert [trial.number for trial in seen] == [*range(32), *range(299 - 96, 300)]
 
 
 def test_poor_trials_are_pruned_on_a_subset(monkeypatch):

@@ -210,34 +210,36 @@ class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[m
             opened_study(self.study, trials, settings) as trials.study,
             scoring(trials.problem) as trials.scorer,
         ):
-            self._run(trials, deadline)
-            if not any("score" in record for record in trials.records()):
-                return self._default(trials)
-            winner = selection.best_draw(trials, selection.choose(trials))
-            records = [winner if each["number"] == winner["number"] else each for each in trials.records()]
-            return records + selection.smaller_versions(trials, winner), winner
+            try:
+                self._run(trials, deadline)
+                return self._conclude(trials)
+            except KeyboardInterrupt:
+                if not any("score" in record for record in trials.records()):
+                    raise
+            message = (
+                f"the search was interrupted after {len(trials.records())} of {self.n_trials} trials. "
+                "Fitting the best so far; Ctrl-C again gives up."
+            )
+            warnings.warn(message, EchomoteWarning, stacklevel=3)
+            return self._conclude(trials)
 
     def _run(self, trials: Trials, deadline: float) -> None:
-        """Ctrl-C ends the trials, not the search, once any has a score."""
         columns = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
         with Progress(
             *columns, console=Console(stderr=True), disable=not self.progress, transient=True
         ) as bar:
             task = bar.add_task("Searching", total=self.n_trials, completed=len(trials.records()))
             size = self.round_size or usual_round(self.n_trials)
-            try:
-                trials.run(
-                    self.n_trials, deadline, lambda records: bar.update(task, completed=len(records)), size
-                )
-                return
-            except KeyboardInterrupt:
-                if not any("score" in record for record in trials.records()):
-                    raise
-        message = (
-            f"the search was interrupted after {len(trials.records())} of {self.n_trials} trials. "
-            "Fitting the best so far; Ctrl-C again gives up."
-        )
-        warnings.warn(message, EchomoteWarning, stacklevel=4)
+            trials.run(
+                self.n_trials, deadline, lambda records: bar.update(task, completed=len(records)), size
+            )
+
+    def _conclude(self, trials: Trials) -> tuple[list[Record], Record]:
+        if not any("score" in record for record in trials.records()):
+            return self._default(trials)
+        winner = selection.best_draw(trials, selection.choose(trials))
+        records = [winner if each["number"] == winner["number"] else each for each in trials.records()]
+        return records + selection.smaller_versions(trials, winner), winner
 
     def _default(self, trials: Trials) -> tuple[list[Record], Record]:
         """The default model or, under a budget, the most promising of the starting points that fit."""

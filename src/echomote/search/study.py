@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,19 +30,25 @@ def opened_study(file: Any, trials: Trials, settings: Mapping[str, Any]) -> Iter
     if not isinstance(file, str | os.PathLike) or "://" in str(file):
         raise InputError(f"the study must be a file's name, such as search.db, not {file!r}.")
     path, identity = Path(file).expanduser(), _identity(trials, settings)
+    if path.is_dir():
+        raise InputError(f"the study {path} is a folder. Give a file's name, such as {path / 'search.db'}.")
     with ExitStack() as stack:
+
+        def connect() -> sqlite3.Connection:
+            """Optuna asks again after a Ctrl-C that met it in a statement."""
+            return stack.enter_context(closing(sqlite3.connect(path, timeout=30)))
+
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(_claimed(path))
             if not path.is_file() or path.stat().st_size == 0:
                 write_atomically({path: _empty_study(identity)})
-            connection = stack.enter_context(closing(sqlite3.connect(path, timeout=30)))
         except (OSError, sqlite3.Error) as error:
             raise InputError(f"cannot write the study {path}: {error}. Choose another place.") from error
         try:
             # Asked first, as Optuna would add its tables to any database.
-            connection.execute("SELECT study_name FROM studies")
-            study = optuna.load_study(study_name=NAME, storage=_storage(connection))
+            connect().execute("SELECT study_name FROM studies")
+            study = optuna.load_study(study_name=NAME, storage=_storage(connect))
             stored = study.user_attrs["identity"]
         except (sqlite3.Error, KeyError, RuntimeError) as error:
             raise InputError(
@@ -57,14 +63,16 @@ def opened_study(file: Any, trials: Trials, settings: Mapping[str, Any]) -> Iter
             ) from error
 
 
-def _storage(connection: sqlite3.Connection) -> optuna.storages.RDBStorage:
-    return optuna.storages.RDBStorage("sqlite://", engine_kwargs={"creator": lambda: connection})
+def _storage(connect: Callable[[], sqlite3.Connection]) -> optuna.storages.RDBStorage:
+    return optuna.storages.RDBStorage("sqlite://", engine_kwargs={"creator": connect})
 
 
 def _empty_study(identity: dict[str, Any]) -> bytes:
     """Made in memory, so that a file is never left with half its tables."""
     with closing(sqlite3.connect(":memory:")) as connection:
-        study = optuna.create_study(study_name=NAME, storage=_storage(connection), direction="maximize")
+        study = optuna.create_study(
+            study_name=NAME, storage=_storage(lambda: connection), direction="maximize"
+        )
         study.set_user_attr("identity", identity)
         return connection.serialize()
 

@@ -13,6 +13,7 @@ import optuna
 from optuna.trial import TrialState
 
 from echomote.errors import InputError, ToolError
+from echomote.search.forgetful import Forgetful
 from echomote.search.problem import Problem, Score
 from echomote.search.space import Params, Range, Space
 from echomote.targets.costs import Footprint
@@ -96,7 +97,7 @@ class Trials:
         for trial in trials:
             # A seed for each trial lets a resumed search draw what an unbroken one would.
             seed = np.random.SeedSequence([self.sampler_seed, trial.number]).generate_state(1)[0]
-            self.study.sampler = make_sampler(self.sampler, int(seed))
+            self.study.sampler = Forgetful(make_sampler(self.sampler, int(seed)))
             params, footprint = self.plan(trial)
             record = {"number": trial.number, "params": params} | (asdict(footprint) if footprint else {})
             if self.problem.budget and footprint and self.problem.budget.load(footprint) > 1:
