@@ -125,12 +125,25 @@ template <class Arithmetic> struct Across {
 #endif
     }
 
+#if VECTOR_BYTES > 16
+    // Broadcast loads and blends, which measured quicker than the gather instruction and than inserts.
+    KERNEL __m256 eight(const uint16_t *sources, const V *values) {
+        const uint64_t packed[2] = {load<uint64_t>(sources), load<uint64_t>(sources + 4)};
+        __m256 x[8];
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; ++i) x[i] = _mm256_broadcast_ss((const float *)values + (uint16_t)(packed[i / 4] >> i % 4 * 16));
+        const __m256 low = _mm256_blend_ps(_mm256_blend_ps(x[0], x[1], 0x02), _mm256_blend_ps(x[2], x[3], 0x08), 0x0c);
+        const __m256 high = _mm256_blend_ps(_mm256_blend_ps(x[4], x[5], 0x20), _mm256_blend_ps(x[6], x[7], 0x80), 0xc0);
+        return _mm256_blend_ps(low, high, 0xf0);
+    }
+#endif
+
     KERNEL V gathered(const Term &term, const V *values) {
 #if VECTOR_BYTES == 64
-        if constexpr (!NARROW) return (V)_mm512_i32gather_epi32(_mm512_cvtepu16_epi32(load<__m256i>(term.sources)), values, 4);
-#elif VECTOR_BYTES == 32
         if constexpr (!NARROW)
-            return (V)_mm256_i32gather_epi32((const int *)values, _mm256_cvtepu16_epi32(load<__m128i>(term.sources)), 4);
+            return (V)_mm512_insertf32x8(_mm512_castps256_ps512(eight(term.sources, values)), eight(term.sources + 8, values), 1);
+#elif VECTOR_BYTES == 32
+        if constexpr (!NARROW) return (V)eight(term.sources, values);
 #endif
         V picked{};
 #pragma GCC unroll 32

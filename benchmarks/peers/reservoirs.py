@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -103,8 +104,14 @@ class Rclib(Peer):
         return np.asarray(model.predict(self._inputs(x)))
 
     def states(self, x: np.ndarray) -> np.ndarray:
-        reservoir = self._model(1.0).get_reservoir(0)
-        return np.array([np.array(reservoir.advance(row[None])).ravel() for row in self._inputs(x)])
+        self._kept.reset_reservoirs()
+        advance = self._kept.get_reservoir(0).advance
+        return np.array([np.array(advance(row)) for row in self._inputs(x)[:, None]])[:, 0]
+
+    @cached_property
+    def _kept(self) -> Any:
+        """Two reservoirs from one seed differ slightly, which is enough to spoil a readout moved between them."""
+        return self._model(1.0)
 
 
 PEERS: dict[str, type[Peer]] = {"ReservoirPy": ReservoirPy, "rclib": Rclib}

@@ -89,6 +89,8 @@ class ESNRegressor(FittedRegressor):
     True
     """
 
+    _going_on: tuple[Rows, Recursive] | None  # where `partial_fit` carries on from
+
     def __init__(
         self,
         *,
@@ -194,6 +196,8 @@ class ESNRegressor(FittedRegressor):
     ) -> tuple[Series | Measured, dict[str, Any]]:
         """The checked training data, and the notes that say what form it came in."""
         self._settings()
+        series: Sequence[Any]
+        wanted: Sequence[Any] | None
         if isinstance(X, Iterator):
             if y is not None:
                 raise InputError(
@@ -244,7 +248,7 @@ class ESNRegressor(FittedRegressor):
 
     def _frame(self, series: Series) -> Frame:
         rate = self.learning_rate if self.online == "nlms" else self.forgetting or CHIP_FORGETTING
-        learning = Learning(self.online, float(rate)) if self.online else None
+        learning = Learning("nlms" if self.online == "nlms" else "rls", float(rate)) if self.online else None
         return draw_frame(series, self._settings(), seed_of(self.random_state), learning)
 
     def _blank(self, examples: Measured) -> Model:
@@ -287,7 +291,7 @@ class ESNRegressor(FittedRegressor):
             self._reservoir.washout,
         )
         self.n_features_in_ = len(model.signal.channels)
-        self._going_on: tuple[Rows, Recursive] | None = None
+        self._going_on = None
 
     def partial_fit(self, X: Any, y: Any = None, *, reset: bool = False) -> Self:
         """Learns further steps by recursive least squares; the scaling, alpha and intervals stay.

@@ -71,7 +71,7 @@ def _host_sums(model: Model, stretches: Sequence[Stretch], learner: Learner | No
         if learner is None:
             found.append(reader.along(runner, samples))
             continue
-        wanted, sums = [] if lessons is None else target_sums(reader.readout, lessons), []
+        wanted, sums = np.empty(0) if lessons is None else target_sums(reader.readout, lessons), []
         for step, features in enumerate(
             row for _, states in runner.pieces(samples) for row in reader.features(states)
         ):

@@ -146,7 +146,7 @@ def validate(
     else:
         first, *pieces = gather(series, rows, np.linspace(CUTS[0], 1, count, endpoint=False))
         folds = [pieces[start : start + parts] for start in range(0, count, parts)]
-        learnt = list(accumulate((sum(fold) for fold in folds), initial=first))
+        learnt = list(accumulate((sum(fold[1:], fold[0]) for fold in folds), initial=first))
     later, solvers = (
         [sum(fold[1:], fold[0]) for fold in folds],
         [Solver(gram, size) for gram in learnt[: len(folds)]],
