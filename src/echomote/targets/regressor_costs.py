@@ -8,8 +8,8 @@ from echomote.targets import workload
 from echomote.targets.chips import Target
 from echomote.targets.costs import Footprint, Prices
 
-# The time of one term of a readout (a fetch, a product and a sum), in integers and in floats, from simulations.
-TERM_PRICES = {"avr": (75, 420), "avr, no multiplier": (330, 800), "fpu": (10, 9), "other": (11, 250)}
+# About the time of one term of a readout (a fetch, a product and a sum), in integers and in floats.
+TERM_PRICES = {"avr": (85, 420), "avr, no multiplier": (330, 800), "fpu": (9, 8), "other": (14, 290)}
 LEARNING_TERMS = 3.5  # for each weight: gathering, weighing again, and moving it
 FACTOR_TERMS = 2.0  # for each entry of the RLS factors
 LEARNING_CODE = {"avr": 1000, "other": 450}
