@@ -52,6 +52,7 @@ def random_classifier(seed, topology, precision, most_units=40, **fixed):
         "include_input": pick(False, False, True),
         "readout_bits": pick(8, 16),
         "max_steps": pick(None, 70, 400),
+        "keep_frames": seed % 4 == 3,
         "random_state": seed,
     }
     X, y = waves(channels=pick(1, 2, 3, 5), classes=pick(2, 3, 4), seed=seed)

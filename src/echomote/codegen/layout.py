@@ -113,7 +113,7 @@ class Layout:
         self.value_type = c_type(self.format.dtype)
         self.steps_type = unsigned_type(reservoir.max_steps)
         # Equal parts of a recording are known only at its end, so the frames are kept and the blocks run then.
-        self.replayed = bool(reservoir.blocks[0].segments)
+        self.replayed = reservoir.keep_frames or bool(reservoir.blocks[0].segments)
         self.rates = [
             Rate(frame, taps, any(reservoir.taps[tap].difference for tap in taps))
             for frame in sorted({tap.frame for tap in reservoir.taps})

@@ -71,6 +71,8 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         False feeds the input in its own units.
     max_steps : int, optional
         Samples past this are ignored. A low value makes the sums on a chip narrower.
+    keep_frames : bool
+        The chip stores the frames and runs the units at the end, so RAM does not grow with `units`.
     readout : "auto", "ridge", "lda" or "logistic"
         "auto" takes the best on held-out recordings.
     alpha : float, optional
@@ -147,6 +149,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         include_input: bool = False,
         standardize: bool = True,
         max_steps: int | None = None,
+        keep_frames: bool = False,
         readout: str = "auto",
         alpha: float | None = None,
         class_weight: str | dict[Any, float] | None = None,
@@ -192,6 +195,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         self.include_input = include_input
         self.standardize = standardize
         self.max_steps = max_steps
+        self.keep_frames = keep_frames
         self.readout = readout
         self.alpha = alpha
         self.class_weight = class_weight

@@ -166,7 +166,8 @@ class Reservoir(Stage, frozen=True):
     """`bits` is 8 or 16 for integer states, 32 for float.
 
     Pooling skips the frames that end within the first `washout` samples, and samples past `max_steps` are
-    ignored: that bound is what sizes the sums on a chip.
+    ignored: that bound is what sizes the sums on a chip. `keep_frames` changes no answer: the chip stores the
+    frames, and runs one block after another at the end, as it must for segments.
     """
 
     bits: Literal[8, 16, 32]
@@ -174,6 +175,7 @@ class Reservoir(Stage, frozen=True):
     blocks: tuple[Block, ...]
     max_steps: int
     washout: int = 0
+    keep_frames: bool = False
 
     def __post_init__(self) -> None:
         require(self.taps and self.blocks and self.blocks[0].tap is not None, "a reservoir needs an input.")
@@ -185,6 +187,7 @@ class Reservoir(Stage, frozen=True):
         for index, block in enumerate(self.blocks):
             block.check(self.input_width(index), self.format)
         require(len({block.segments for block in self.blocks}) == 1, "the blocks differ in their segments.")
+        require(not self.keep_frames or self.features, "only a model that pools can keep its frames.")
         require(self.units <= limits.MAX_UNITS, f"a model has at most {limits.MAX_UNITS:,} units.")
         require(
             self.features <= limits.MAX_FEATURES, f"a model has at most {limits.MAX_FEATURES:,} features."

@@ -7,6 +7,7 @@ import numpy as np
 
 from echomote.estimators.base import seed_of
 from echomote.estimators.classifier import ESNClassifier
+from echomote.model.teaching import Teachable
 from echomote.search.budget import Budget
 from echomote.search.problem import Problem, Score
 from echomote.search.space import Choice, Params, Range, Space
@@ -23,6 +24,7 @@ PROMISING_LOSS = 0.8  # of the default's
 MEASURED_RECORDINGS = 48
 NARROW_FRAMES = 255  # so many frames fit the narrowest sums
 SMALL_RAM = 4096
+KEPT_SHARE = 0.65  # of the RAM, for frames; the stack and the taps' totals need the rest
 
 USUAL = list(topologies.DEFAULT_POOLING)
 POOLINGS = [
@@ -82,6 +84,7 @@ class Classification(Problem):
             return space
         space["units"] = Range(4 if topology != "deep" else 9, 1536 if topology == "bank" else 400, 4)
         space["pooling"] = Choice(POOLINGS + FRUGAL_POOLINGS)
+        space["keep_frames"] = Choice([False, True])
         space["segments"] = Range(2, 5, 3, log=False)
         space["frame"] = Range(1, max(1, min(256, statistics.typical_steps // 6)), 1)
         space["input_fan_in"] = Choice([None, *(n for n in (1, 2, 4) if n < statistics.recordings.channels)])
@@ -97,7 +100,11 @@ class Classification(Problem):
         steps = self.examples.statistics.typical_steps
         coarse, fine = (1 << max(0, round(math.log2(steps / frames))) for frames in (16, 40))
         lean = {"frame": coarse, "rates": 1, "input_fan_in": 1, "input_scaling": 0.5, "leak_rate": 0.5}
+        # Both taps of every rate together keep about four times the frames of the fastest.
+        kept_bytes = 4 * self.examples.statistics.recordings.channels * self._room()
+        kept = math.ceil(kept_bytes / (KEPT_SHARE * self.budget.max_ram))
         return [
+            {"frame": kept, "input_fan_in": 2, "keep_frames": True},
             {"frame": fine, "rates": 2, "input_fan_in": 2, "pooling": ["max", "change", "segments"]},
             {
                 "frame": fine,
@@ -115,8 +122,15 @@ class Classification(Problem):
 
     def promise(self, params: Params) -> float:
         """More features are better, up to as many as the default model has; then the richer structure wins."""
-        reservoir = self.configured(params)._blank(self.examples).reservoir
-        return float(min(reservoir.features, topologies.BANK_UNITS * len(USUAL)))
+        model = self.configured(params)._blank(self.examples)
+        reservoir = model.reservoir
+        if isinstance(model.readout, Teachable):
+            # Unseen classes need features of many kinds, and segments are one kind. Longer frames are quicker.
+            kinds = sum(block.units * len(block.pooling) for block in reservoir.blocks)
+            return float(kinds - 1 / min(reservoir.block_frames()))
+        # The means of neighbouring segments are much alike, so they count for less.
+        kinds = sum(block.units * (len(block.pooling) + len(block.spans)) for block in reservoir.blocks) / 2
+        return float(min(kinds, topologies.BANK_UNITS * len(USUAL)))
 
     def sizes(self, params: Params, units: Range) -> list[int]:
         settings = self.estimator.get_params() | params
@@ -137,16 +151,19 @@ class Classification(Problem):
             params["max_steps"] = max_steps
         return params
 
-    def _max_steps(self, settings: Params) -> int | None:
-        """Room beyond the longest training recording, as far as RAM can spare it."""
+    def _room(self) -> int:
+        """Steps beyond those of the longest training recording, as far as RAM can spare them."""
         assert self.budget is not None
-        longest, narrow = self.examples.statistics.longest, NARROW_FRAMES * (settings["frame"] or 1)
-        if self.budget.max_ram > 8 * SMALL_RAM:
+        return math.ceil(self.examples.statistics.longest * (1.25 if self.budget.max_ram <= SMALL_RAM else 2))
+
+    def _max_steps(self, settings: Params) -> int | None:
+        assert self.budget is not None
+        narrow = NARROW_FRAMES * (settings["frame"] or 1)
+        if self.budget.max_ram > 8 * SMALL_RAM or settings.get("window"):
             return None
-        roomy = math.ceil(longest * (1.25 if self.budget.max_ram <= SMALL_RAM else 2))
-        if "segments" in (settings["pooling"] or USUAL):
-            return roomy
-        return narrow if longest <= narrow else roomy
+        if settings.get("keep_frames") or "segments" in (settings["pooling"] or USUAL):
+            return self._room()
+        return narrow if self.examples.statistics.longest <= narrow else self._room()
 
     def could_win(self, subset_score: float, default_score: float) -> bool:
         """Without a budget the default yields only to a clear gain, and a clear gain shows on a subset too."""

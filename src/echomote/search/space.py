@@ -53,7 +53,11 @@ Space: TypeAlias = dict[str, Range | Choice]
 def restrict(space: Space, estimator: Any, wishes: Mapping[str, Any] | None) -> Space:
     """Drops what the estimator has set for itself, then applies the user's values, ranges and choices."""
     given, defaults = estimator.get_params(), type(estimator)().get_params()
-    space = {name: each for name, each in space.items() if repr(given[name]) == repr(defaults[name])}
+    space = {
+        name: each
+        for name, each in space.items()
+        if name in given and repr(given[name]) == repr(defaults[name])
+    }
     for name, wish in (wishes or {}).items():
         if name not in given:
             raise InputError(

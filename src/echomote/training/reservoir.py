@@ -11,7 +11,7 @@ from echomote.training.quantise import is_faithful, quantise_block
 from echomote.training.scaling import SignalStatistics, float_tap, integer_tap
 from echomote.training.settings import Settings
 
-SEGMENT_ROOM = 4  # pooling by segments keeps its frames, for recordings this many times the longest seen
+KEPT_ROOM = 4  # a model that keeps its frames has room for recordings this many times the longest seen
 
 
 def make_signal(
@@ -36,10 +36,9 @@ def make_reservoir(settings: Settings, statistics: SignalStatistics, seed: int) 
         for index, layer in enumerate(layers)
     ]
     max_steps = _max_steps(settings, statistics.longest, min(source.frame for source in sources), blocks)
+    bounds = (max_steps, int(settings.washout), bool(settings.keep_frames))
     if settings.precision == "float":
-        return Reservoir(
-            32, tuple(map(float_tap, sources, spreads)), tuple(blocks), max_steps, int(settings.washout)
-        )
+        return Reservoir(32, tuple(map(float_tap, sources, spreads)), tuple(blocks), *bounds)
 
     scaled = [
         integer_tap(source, spread, statistics.counts)
@@ -47,7 +46,7 @@ def make_reservoir(settings: Settings, statistics: SignalStatistics, seed: int) 
     ]
     number_format, blocks = _quantise(blocks, [full_scale for _, full_scale in scaled], settings.state_bits)
     taps = tuple(tap for tap, _ in scaled)
-    return Reservoir(number_format.bits, taps, tuple(blocks), max_steps, int(settings.washout))  # type: ignore[arg-type]
+    return Reservoir(number_format.bits, taps, tuple(blocks), *bounds)  # type: ignore[arg-type]
 
 
 def _max_steps(settings: Settings, longest: int, frame: int, blocks: list[Block]) -> int:
@@ -61,7 +60,8 @@ def _max_steps(settings: Settings, longest: int, frame: int, blocks: list[Block]
             f"a recording of {needed:,} steps is longer than the {most:,} that this model can pool. "
             "Cut it into windows, or raise frame."
         )
-    usual = min(most, max(SEGMENT_ROOM * longest, settings.washout + 1)) if blocks[0].segments else most
+    kept = settings.keep_frames or blocks[0].segments
+    usual = min(most, max(KEPT_ROOM * longest, settings.washout + 1)) if kept else most
     return int(settings.max_steps or usual)
 
 

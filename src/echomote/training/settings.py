@@ -45,6 +45,7 @@ class Settings:
     precision: str = "float"
     state_bits: int | None = None
     max_steps: int | None = None
+    keep_frames: bool = False
 
     def __post_init__(self) -> None:
         for name, rule in _RULES.items():
@@ -144,6 +145,7 @@ _RULES = _LAYER_RULES | {
     "segments": whole(2, limits.MAX_SEGMENTS),
     "washout": whole(0, limits.MAX_STEPS - 1),
     "include_input": one_of(True, False),
+    "keep_frames": one_of(True, False),
     "standardize": one_of(True, False),
     "precision": one_of("float", "int"),
     "state_bits": one_of(8, 16),
