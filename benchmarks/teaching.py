@@ -63,13 +63,10 @@ def new_letters(folder: Path, most: int) -> str:
         unseen = np.isin(test.y, new)
         novelty = roc_auc_score(unseen, model.novelty_score(test.X))
         right = copy.copy(model).partial_fit(shots.X, shots.y).predict(test.X) == test.y
-        # The same recordings are taught and classified, so that their costs compare.
-        results += [
-            on_chip(model, test.X, most),
-            on_chip(model, test.X, most, shots),
-            on_chip(model, shots.X, 0, shots),
-        ]
-        cost = results[-1].details["teach_cycles"], results[-1].cycles
+        results += [on_chip(model, test.X, most // 4), on_chip(model, test.X, most, shots)]
+        # One recording is both taught and classified, so that the costs compare.
+        alone = on_chip(model, shots.X[:1], 0)
+        cost = alone.details["teach_cycles"], alone.cycles
         rows.append([right[unseen].mean(), right[~unseen].mean(), novelty, *cost])
     header = [
         "Seed",
@@ -99,7 +96,7 @@ def anomalies(folder: Path, most: int) -> str:
             detectors, [*detectors[1:], detectors[0]], classes, strict=True
         ):
             odd, blank = test.y != normal.y[0], copy.copy(elsewhere).relearn()
-            forest = IsolationForest(300, random_state=0).fit(statistics(normal.X))
+            forest = IsolationForest(n_estimators=300, random_state=0).fit(statistics(normal.X))
             scores = [
                 forest.score_samples(statistics(test.X)),
                 detector.score_samples(test.X),
@@ -157,7 +154,7 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--only", choices=parts)
     options.add_argument(
-        "--on-chip", type=int, default=40, help="test recordings for each simulated run; 0 for all"
+        "--on-chip", type=int, default=24, help="test recordings for each simulated run; 0 for all"
     )
     arguments = options.parse_args()
     warnings.simplefilter("ignore", em.EchomoteWarning)
