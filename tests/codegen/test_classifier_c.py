@@ -86,7 +86,8 @@ int main() {
         if (first_push_float(&a, bad) != FIRST_ERROR || second_push_float(&b, bad) != SECOND_ERROR) return 2;
     }
     std::printf("%d %d\\n", first_classify(&a), second_classify(&b));
-    for (int answer = -2; answer <= FIRST_CLASSES; ++answer) std::printf("%s|", first_label(answer, label, sizeof label));
+    for (int answer = -2; answer <= FIRST_CLASSES; ++answer)
+        std::printf("%s|", first_label(answer, label, sizeof label));
     std::printf("%s", first_label(FIRST_CLASSES - 1, brief, sizeof brief));
 }
 """

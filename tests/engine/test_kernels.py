@@ -3,12 +3,12 @@ import signal
 import subprocess
 import sys
 
+import needs
 import numpy as np
 import pytest
 from strategies import PRECISIONS, TOPOLOGIES, hard_recordings, random_classifier, waves
 
 import echomote as em
-import needs
 from echomote import engine
 from echomote.engine import native, reference
 

@@ -2,12 +2,12 @@
 
 import re
 
+import needs
 import numpy as np
 import pytest
 from strategies import PRECISIONS, TOPOLOGIES, hard_recordings, random_classifier, waves
 
 import echomote as em
-import needs
 from echomote import engine
 from echomote.codegen import emit
 from echomote.targets.chips import TARGETS, get_target

@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from echomote.version import __version__
 from echomote.cli import demo, evaluate, export, inspect, predict, targets, train, verify
 from echomote.cli.output import tell
 from echomote.errors import BudgetError, EchomoteError, EchomoteWarning
+from echomote.version import __version__
 
 FAILED, BAD_INPUT = 1, 2
 

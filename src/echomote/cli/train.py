@@ -102,7 +102,9 @@ def train(
         ends_only = source == "holdout" and len(testing) == len(data)
         tested = f"the end of {tested}" if ends_only else tested
         if estimator is not scored:
-            tested += f"; the same settings were then fitted on all {'steps' if ends_only else f'{len(data):,}'}"
+            tested += (
+                f"; the same settings were then fitted on all {'steps' if ends_only else f'{len(data):,}'}"
+            )
         facts |= kind.headline(scores) | {"Tested on": tested}
     else:
         tell("no data could be spared to score the model. Record more, or pass --test.", "warning")

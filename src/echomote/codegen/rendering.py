@@ -5,11 +5,11 @@ from typing import Any
 
 import jinja2
 
-from echomote.version import __version__
 from echomote.codegen import text
 from echomote.model import Model
 from echomote.model.dump import stamp
 from echomote.model.file import model_id
+from echomote.version import __version__
 
 
 def render(template: str, model: Model, name: str, **context: Any) -> str:

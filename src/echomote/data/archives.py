@@ -87,10 +87,11 @@ def read_ts(text: str, file: str) -> list[Piece]:
             line, colon, ending = line.rpartition(":")
             if not colon or ("," in ending and ending not in classes):
                 raise InputError(f"{place}: no label ends the line. It looks cut off: delete it.")
-            if "@classlabel" in true:
-                label = _declared(ending, classes, place)
-            else:
-                label = float(_numbers([ending], place)[0])
+            label = (
+                _declared(ending, classes, place)
+                if "@classlabel" in true
+                else float(_numbers([ending], place)[0])
+            )
         if "@timestamps" in true:
             cells = [re.findall(r",([^,()]*)\)", channel) for channel in re.split(r"(?<=\))\s*:", line)]
         else:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from echomote.model.formats import FEATURE_LIMIT, POOLED_FRACTION
-from echomote.model.signal import Signal
 from echomote.model.reservoir import Reservoir
+from echomote.model.signal import Signal
 from echomote.model.stage import Array, Stage, require, require_array
 
 

@@ -56,7 +56,7 @@ class Ring(Stage, frozen=True):
 
     def rows(self, units: int, dtype: type) -> tuple[Array, Array]:
         sources = np.zeros((units, 3 if self.jump else 1), np.uint16)
-        weights = np.zeros(sources.shape, dtype)
+        weights: Array = np.zeros(sources.shape, dtype)
         sources[:, 0], weights[:, 0] = np.roll(np.arange(units), 1), self.weight
         if self.jump:
             hubs = self.hubs(units)

@@ -6,10 +6,10 @@ from typing import Any
 
 import jinja2
 
-from echomote.version import __version__
 from echomote.files import write_atomically
 from echomote.report import Section
 from echomote.report.training import training_sections
+from echomote.version import __version__
 
 _HEADLINES = ("Accuracy", "NMSE")
 

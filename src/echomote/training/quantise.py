@@ -24,7 +24,8 @@ def quantise_block(block: Block, full_scale: Array, number_format: Format, fines
             break
     else:
         return None
-    bias, inputs, recurrent = np.split(whole.astype(number_format.dtype), [1, 1 + block.fan_in], axis=1)
+    narrowed: Array = whole.astype(number_format.dtype)
+    bias, inputs, recurrent = np.split(narrowed, [1, 1 + block.fan_in], axis=1)
     recurrence = block.recurrence
     if isinstance(recurrence, Ring):
         weight, jump_weight = (
@@ -50,7 +51,7 @@ def is_faithful(block: Block, quantised: Block) -> bool:
     drawn, kept = (
         np.column_stack([each.input_weights, each.recurrent_rows()[1]]) for each in (block, quantised)
     )
-    return quantised.shift >= 3 and 2 * np.count_nonzero(kept) >= np.count_nonzero(drawn)
+    return quantised.shift >= 3 and bool(2 * np.count_nonzero(kept) >= np.count_nonzero(drawn))
 
 
 def quantise_scores(weights: Array, bias: Array, bits: int) -> tuple[Array, Array, float]:
