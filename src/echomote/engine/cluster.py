@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 
-import echomote
 from echomote.engine.placement import current, placed
 from echomote.engine.threads import blas_threads
 from echomote.errors import InputError, ToolError
@@ -26,16 +26,21 @@ PREFIX = "echomote "
 Mapper = Callable[[Callable[[Any, Any], Any], Iterable[Any]], Iterator[Any]]
 
 
-class Shared(WorkerPlugin):  # type: ignore[misc]
+def _version() -> str:
+    """Not an import statement, as the package lies above its engine."""
+    return str(import_module("echomote").__version__)
+
+
+class Shared(WorkerPlugin):
     """What all the jobs need. The scheduler keeps it, and hands it once to each worker, whenever that joins."""
 
     def __init__(self, pickled: bytes, device: str | None) -> None:
-        self.pickled, self.device, self.version = pickled, device, echomote.__version__
+        self.pickled, self.device, self.version = pickled, device, _version()
 
     def setup(self, worker: Any) -> None:
         self.undo = ExitStack()
-        if self.version != echomote.__version__:
-            raise ToolError(f"it has echomote {echomote.__version__}, not {self.version}")
+        if self.version != _version():
+            raise ToolError(f"it has echomote {_version()}, not {self.version}")
         self.value = pickle.loads(self.pickled)
         self.pickled = b""
         self.undo.enter_context(blas_threads(1))
@@ -45,7 +50,7 @@ class Shared(WorkerPlugin):  # type: ignore[misc]
 
 
 def _run(name: str, function: Callable[[Any, Any], Any], pickled_job: bytes) -> Any:
-    shared = get_worker().plugins[name]
+    shared: Any = get_worker().plugins[name]
     with placed(device=shared.device):
         return function(shared.value, pickle.loads(pickled_job))
 
@@ -105,7 +110,7 @@ class Cluster:
         except Exception as error:
             raise ToolError(
                 f"a worker of {self.name} could not take the job: {error}. "
-                f"Each needs echomote {echomote.__version__}, with the same Python."
+                f"Each needs echomote {_version()}, with the same Python."
             ) from error
 
     def _map(

@@ -20,7 +20,7 @@ from echomote.model.reservoir import Sparse
 Member = tuple[Block, Array]  # a block, and the columns of its features as (spans, units)
 
 
-class Wide(Block, kw_only=True):
+class Wide(Block, frozen=True, kw_only=True):
     """Blocks side by side. Each unit keeps its own terms in their order, so even floats do not change."""
 
     sources: Array

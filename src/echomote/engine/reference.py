@@ -134,7 +134,7 @@ class ReservoirState:
     def push_converted(self, values: Array) -> list[int]:
         """Takes (channels, batch), which for an integer model are counts."""
         frames = [tap.push(values) for tap in self.taps]
-        stepped = []
+        stepped: list[int] = []
         for tap, chain in self.chains:
             if (inputs := frames[tap]) is not None:
                 for index in chain:
@@ -193,7 +193,7 @@ def pooled_sums(
     signal: Signal, reservoir: Reservoir, recordings: Recordings, backend: Backend = NUMPY
 ) -> Array:
     """(recordings, features): the sums, counts and extremes that pooling has gathered at each one's end."""
-    sums = np.empty((len(recordings), reservoir.features), working_type(reservoir.format))
+    sums: Array = np.empty((len(recordings), reservoir.features), working_type(reservoir.format))
     values = backend.put(recordings.values if signal.counts is None else signal.counts.of(recordings.values))
     for rows in _similar_lengths(recordings.lengths, max(1, backend.states_at_once // reservoir.units)):
         starts, lengths = recordings.starts[rows], np.minimum(recordings.lengths[rows], reservoir.max_steps)
@@ -220,7 +220,7 @@ def _similar_lengths(lengths: Array, most: int) -> Iterator[Array]:
 
 def states(signal: Signal, reservoir: Reservoir, recording: Array) -> Array:
     """(time, units) in the model's own format. A block holds its state until its next frame ends."""
-    history = np.empty((len(recording), reservoir.units), reservoir.format.dtype)
+    history: Array = np.empty((len(recording), reservoir.units), reservoir.format.dtype)
     return run_into(history, ReservoirState(signal, reservoir), recording)
 
 

@@ -4,7 +4,9 @@ The scaling comes from a sample of all the recordings, and the sums need the sca
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -30,7 +32,7 @@ def park(batches: Iterator[Any], y: Any, groups: Any) -> Parked:
     lengths: list[Array] = []
     columns: list[list[Any]] = []
     channels = None
-    with tempfile.TemporaryFile(buffering=0) as file:
+    with tempfile.TemporaryFile(buffering=0) as file, _writer(file) as write:
         for number, batch in enumerate(batches):
             sizes = [len(columns) + 1] if columns else [2, 3]
             if not isinstance(batch, tuple | list) or len(batch) not in sizes:
@@ -48,20 +50,32 @@ def park(batches: Iterator[Any], y: Any, groups: Any) -> Parked:
                 for packed in engine.batches(recordings, channels) if len(recordings) else ():
                     channels = packed.channels
                     lengths.append(packed.lengths)
-                    _write(packed.values, file)
+                    write(packed.values)
             except InputError as error:
                 raise InputError(f"in batch {number}, {error}") from error
         if channels is None:
             raise InputError("the iterator gave no recordings. One that was used before is empty.")
+        write(None)
         values = np.asarray(np.memmap(file, np.float32, "r")).reshape(-1, channels)
-    recordings = engine.Recordings(values, np.concatenate(lengths))
-    return Parked(recordings, columns[0], columns[1] if len(columns) > 1 else None)
+    parked = engine.Recordings(values, np.concatenate(lengths))
+    return Parked(parked, columns[0], columns[1] if len(columns) > 1 else None)
 
 
-def _write(values: Array, file: IO[bytes]) -> None:
-    try:
-        values.tofile(file)
-    except OSError as error:
-        raise InputError(
-            f"the recordings do not fit in {tempfile.gettempdir()} ({error}). Set TMPDIR to a larger disk."
-        ) from error
+@contextmanager
+def _writer(file: IO[bytes]) -> Iterator[Callable[[Array | None], None]]:
+    """Writes each array while the iterator makes the next. None waits for the last."""
+    with ThreadPoolExecutor(1) as thread:
+        writing = thread.submit(file.flush)
+
+        def write(values: Array | None) -> None:
+            nonlocal writing
+            try:
+                writing.result()
+            except OSError as error:
+                raise InputError(
+                    f"the recordings do not fit in {tempfile.gettempdir()} ({error}). Set TMPDIR to a larger disk."
+                ) from error
+            if values is not None:
+                writing = thread.submit(values.tofile, file)
+
+        yield write

@@ -243,7 +243,7 @@ class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[m
 
     def _default(self, trials: Trials) -> tuple[list[Record], Record]:
         """The default model or, under a budget, the most promising of the starting points that fit."""
-        records = []
+        records: list[Record] = []
         for start in trials.starts():
             params, footprint = trials.plan(optuna.trial.FixedTrial(start))
             records.append(

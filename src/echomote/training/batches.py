@@ -1,7 +1,7 @@
 """Adds up the readout's statistics over more recordings than memory holds, here or on a cluster's workers."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -60,7 +60,7 @@ class Summer:
         return total
 
 
-def require_pooled_steps(recordings: engine.Recordings, washout: int, numbers: Sequence[int] | Array) -> None:
+def require_pooled_steps(recordings: engine.Recordings, washout: int, numbers: Array) -> None:
     if recordings.lengths[shortest := recordings.lengths.argmin()] <= washout:
         raise InputError(
             f"recording {numbers[shortest]} has {recordings.lengths[shortest]} steps, so a washout of "

@@ -72,7 +72,7 @@ class Examples:
                 self.classes, self.classes[self.groups != UNVALIDATED]
             )
             order = order[stays[order]]
-        usual = np.mean([self._read(row).size for row in order[:16].tolist()])
+        usual = float(np.mean([self._read(row).size for row in order[:16].tolist()]))
         size = int(min(SAMPLE_RECORDINGS, max(16, SAMPLE_VALUES // usual)))
         # Two of each class come along whatever the draw, so that a rare class can be validated.
         by_class = order[np.argsort(self.classes[order], kind="stable")]
