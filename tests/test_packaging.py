@@ -1,9 +1,8 @@
 """What a fresh process sees. scripts/check-wheel.sh checks a built wheel."""
 
+import importlib.metadata
 import subprocess
 import sys
-import tomllib
-from pathlib import Path
 
 import needs
 
@@ -21,9 +20,9 @@ def test_help_imports_no_heavy_library():
 
 
 def test_the_version_is_the_package_s_and_names_the_engine():
-    project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())["project"]
+    version = importlib.metadata.version("echomote")
     result = subprocess.run([sys.executable, "-m", "echomote", "--version"], capture_output=True, text=True)
-    assert result.stdout == f"echomote {project['version']} (engine: {em.engine_name()})\n"
+    assert result.stdout == f"echomote {version} (engine: {em.engine_name()})\n"
 
 
 def test_the_native_engine_was_built():
