@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE := $(wildcard native/*.cpp native/*.hpp) native/CMakeLists.txt
 
-.PHONY: demo test lint benchmarks clean
+.PHONY: demo test sanitize lint benchmarks clean
 
 demo: $(VENV)/.installed
 	$(BIN)/echomote demo
@@ -12,6 +12,21 @@ demo: $(VENV)/.installed
 # The workers share the cores, so each keeps BLAS to one thread.
 test: lint
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+# The tests that feed the native code damaged model files and hard inputs, under AddressSanitizer and UBSan.
+# Python is not built with them, so their runtime is preloaded, with the C++ one for its exceptions.
+SANITIZED := build/sanitized
+SANITIZED_TESTS := tests/model tests/engine tests/regression/test_series_engine.py
+sanitize: $(SANITIZED)/.built
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+	$(BIN)/python scripts/sanitized_tests.py $(SANITIZED) $(SANITIZED_TESTS) -k "not ctrl_c" $(ARGS)
+
+$(SANITIZED)/.built: $(VENV)/.installed-test
+	cmake -S native -B $(SANITIZED) -DECHOMOTE_SANITIZE=ON -DCMAKE_CXX_COMPILER=g++ -DCMAKE_BUILD_TYPE=None \
+		-DPython_EXECUTABLE=$(abspath $(BIN)/python) -Dnanobind_DIR="$$($(BIN)/python -m nanobind --cmake_dir)"
+	cmake --build $(SANITIZED) --parallel 2
+	touch $@
 
 lint: $(VENV)/.installed-test
 	$(BIN)/ruff check .

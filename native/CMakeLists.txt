@@ -15,7 +15,8 @@ find_package(nanobind CONFIG REQUIRED)
 add_compile_options(-ffp-contract=off -fno-trapping-math -fno-strict-aliasing)
 option(ECHOMOTE_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 if(ECHOMOTE_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1)
+  # GCC cannot mix a checked shift with a vector.
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize=shift -fno-sanitize-recover=all -O1)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
