@@ -205,7 +205,8 @@ class Classification(Problem):
         """On recordings spread over the lengths, with the time scaled to the mean length of them all."""
         assert self.budget is not None
         recordings = self.examples.statistics.recordings
-        count = min(MEASURED_RECORDINGS, len(recordings), max(2, int(20_000 / self.mean_steps)))
+        most = MEASURED_RECORDINGS if self.budget.max_cycles else 4  # only the time depends on the data
+        count = min(most, len(recordings), max(2, int(20_000 / self.mean_steps)))
         places = ((np.arange(count) + 0.5) * len(recordings) / count).astype(int)
         chosen = recordings.subset(np.argsort(recordings.lengths, kind="stable")[places])
         result = verify_recordings(estimator.model_, [chosen], None, self.budget.target)
