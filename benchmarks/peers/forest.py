@@ -64,7 +64,8 @@ def best_windows(X: Sequence[np.ndarray], y: np.ndarray, seed: int) -> int:
 
 
 def exported(forest: RandomForestClassifier) -> str:
-    import emlearn
+    with np.errstate():  # importing emlearn makes NumPy raise on every underflow
+        import emlearn
 
     model = emlearn.convert(forest, method="inline", dtype="int16_t")
     # scikit-learn tests x <= t and emlearn x < int(t), which would send some integers the wrong way.

@@ -24,7 +24,7 @@ def recordings(count):
 )
 @pytest.mark.parametrize(("integer", "tolerance"), [(False, 1e-4), (True, 0.03)])
 def test_network_in_c_scores_as_pytorch_does(design, integer, tolerance):
-    torch = pytest.importorskip("torch")
+    torch = needs.package("torch")
     from benchmarks.peers.rnn_cells import Network
 
     torch.manual_seed(0)
@@ -53,7 +53,8 @@ def test_window_statistics_equal_numpy():
 
 
 def test_exported_forest_answers_as_scikit_learn_does():
-    pytest.importorskip("emlearn")
+    with np.errstate():  # importing emlearn makes NumPy raise on every underflow
+        needs.package("emlearn")
     X = forest.sensor_counts(recordings(3), recordings(300))
     features = forest.features(X, 4)
     model = RandomForestClassifier(5, random_state=0).fit(features[:90], np.arange(90) % 3)

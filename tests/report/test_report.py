@@ -32,7 +32,7 @@ class Page(HTMLParser):
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     for name, seed in (("train", 0), ("test", 1)):
-        X, y = waves(30, steps=(40, 40), seed=seed)
+        X, y = waves(30 if seed else 90, steps=(40, 40), seed=seed)
         y[0] += seed  # one wrong label in the test set
         np.savez(folder / f"{name}.npz", X=np.array(X), y=LABELS[y])
     options = f"--target cortex-m4 --max-flash 8k --trials 5 --report {folder}/train.html"

@@ -1,6 +1,7 @@
 """The search for a classifier."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ PROMISING_LOSS = 0.8  # of the default's
 MEASURED_RECORDINGS = 48
 NARROW_FRAMES = 255  # so many frames fit the narrowest sums
 SMALL_RAM = 4096
+STACK_ERROR = 64  # bytes
 KEPT_SHARE = 0.65  # of the RAM, for frames; the stack and the taps' totals need the rest
 
 USUAL = list(topologies.DEFAULT_POOLING)
@@ -197,9 +199,14 @@ class Classification(Problem):
 
     def estimate(self, params: Params) -> costs.Footprint:
         assert self.budget is not None
-        return costs.estimate(
-            self.configured(params)._blank(self.examples), self.budget.target, self.mean_steps
-        )
+        model = self.configured(params)._blank(self.examples)
+        footprint = costs.estimate(model, self.budget.target, self.mean_steps)
+        if model.reservoir.keep_frames or model.reservoir.blocks[0].segments:
+            # Should it measure larger, fewer units would free no RAM: so allow for the estimate's error now.
+            return replace(
+                footprint, ram_bytes=footprint.ram_bytes + min(STACK_ERROR, footprint.ram_bytes // 12)
+            )
+        return footprint
 
     def measure(self, estimator: ESNClassifier) -> costs.Footprint:
         """On recordings spread over the lengths, with the time scaled to the mean length of them all."""
