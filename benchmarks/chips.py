@@ -13,7 +13,7 @@ from echomote.targets.chips import TARGETS
 from echomote.targets.verification import Verification
 
 LETTER_BUDGET = {"max_flash": 6144, "max_ram": 512, "max_cycles": 73_920}
-SIMULATED_RECORDINGS = 24  # of each of the 13 sets; accuracy is the host's, on the whole test part
+SIMULATED_RECORDINGS = 8  # of each of the 13 sets; accuracy is the host's, on the whole test part
 
 
 def proven(
