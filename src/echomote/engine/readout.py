@@ -3,40 +3,51 @@
 import numpy as np
 
 from echomote.engine.reference import rounded_shift
-from echomote.model import Array, Format, Linear, Pooling, Reservoir, Standardiser
-from echomote.model.formats import FEATURE_LIMIT, POOLED_FRACTION
+from echomote.model import Array, Linear, Reservoir, Standardiser
+from echomote.model.formats import FEATURE_LIMIT
+
+CACHED_VALUES = 1 << 16
 
 
 def finish_pooling(reservoir: Reservoir, sums: Array, lengths: Array) -> Array:
     """Turns sums into features in place: float32, or int32 in Q1.14. With no frame pooled they are 0."""
-    column = 0
-    for block, frame in zip(reservoir.blocks, reservoir.block_frames(), strict=True):
-        frames = reservoir.pooled_frames(lengths, frame).astype(np.int32)[:, None]
-        segment = 0
-        for kind in block.spans:
-            count = frames
-            if kind == "segments":
-                count = frames * (segment + 1) // block.segments - frames * segment // block.segments
-                segment += 1
-            _finish(sums[:, column : column + block.units], kind, count, reservoir.format)
-            column += block.units
+    number_format = reservoir.format
+    counts = _pooled_counts(reservoir, lengths)
+    kinds = np.array([kind for block in reservoir.blocks for kind in block.spans])
+    widths = [block.units for block in reservoir.blocks for _ in block.spans]
+    plain = np.isin(kinds, ("last", "max"))
+    divisors = np.where(plain, 1, np.maximum(counts, 1))
+    factors = np.where(kinds == "positive", number_format.one, 1) * (counts > 0)
+    if number_format.bits == 8:
+        factors *= (1 << 23) // divisors  # for a plain state, that is just the shift to Q1.14
+    elif not number_format.integer:
+        divisors = np.where(counts > 0, divisors, np.inf)
+    factors, divisors = factors.astype(sums.dtype), divisors.astype(sums.dtype)
+
+    size = max(1, CACHED_VALUES // reservoir.features)
+    for start in range(0, len(sums), size):
+        rows = slice(start, start + size)
+        part = sums[rows]
+        if not number_format.integer:
+            part /= np.repeat(divisors[rows], widths, axis=1)
+            continue
+        part *= np.repeat(factors[rows], widths, axis=1)
+        if number_format.bits == 8:
+            part[:] = rounded_shift(part, 16)
+        else:
+            part[:] = part / np.repeat(divisors[rows], widths, axis=1)  # float64 truncates these exactly
     return sums
 
 
-def _finish(sums: Array, kind: Pooling, count: Array, number_format: Format) -> None:
-    divisor = np.maximum(count, 1)
-    if kind in ("last", "max"):
-        sums[count[:, 0] == 0] = 0
-        if number_format.integer:
-            sums <<= POOLED_FRACTION - number_format.fraction
-    elif not number_format.integer:
-        sums /= divisor.astype(np.float32)
-    else:
-        total = sums * number_format.one if kind == "positive" else sums
-        if number_format.bits == 8:
-            sums[:] = rounded_shift(total * ((1 << 23) // divisor), 16)
-        else:
-            sums[:] = np.sign(total) * (np.abs(total) // divisor)
+def _pooled_counts(reservoir: Reservoir, lengths: Array) -> Array:
+    """(recordings, spans): the frames behind each run of features."""
+    counts = []
+    for block, frame in zip(reservoir.blocks, reservoir.block_frames(), strict=True):
+        frames = reservoir.pooled_frames(lengths, frame)
+        counts += [frames] * (len(block.spans) - block.segments)
+        parts = block.segments
+        counts += [frames * (part + 1) // parts - frames * part // parts for part in range(parts)]
+    return np.column_stack(counts)
 
 
 def standardise(standardiser: Standardiser, features: Array) -> Array:

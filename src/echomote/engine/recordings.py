@@ -14,7 +14,7 @@ from echomote.model import Array
 from echomote.model.limits import MAX_CHANNELS, MAX_SAMPLE
 
 BATCH_RECORDINGS = 2048
-BATCH_VALUES = 1 << 24
+BATCH_VALUES = 1 << 23
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from echomote.training.settings import Settings
 
 UNVALIDATED = -1  # the group of recordings that are only trained on
 SAMPLE_RECORDINGS = 4096
-SAMPLE_VALUES = 1 << 25
+SAMPLE_VALUES = 1 << 24
 
 # Given the signal, reservoir and standardiser, the moments of all the recordings.
 Summation = Callable[["Examples", Signal, Reservoir, Standardiser, int], Moments]
@@ -73,7 +73,9 @@ class Examples:
             )
             order = order[stays[order]]
         usual = float(np.mean([self._read(row).size for row in order[:16].tolist()]))
-        size = int(min(SAMPLE_RECORDINGS, max(16, SAMPLE_VALUES // usual)))
+        # Summing batches has a memory cost of its own, so it starts only well above the sample's size.
+        fitting = count if count * usual <= 4 * SAMPLE_VALUES else max(16, SAMPLE_VALUES // usual)
+        size = int(min(SAMPLE_RECORDINGS, fitting))
         # Two of each class come along whatever the draw, so that a rare class can be validated.
         by_class = order[np.argsort(self.classes[order], kind="stable")]
         firsts = np.searchsorted(self.classes[by_class], np.arange(len(self.labels)))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from echomote.training.regress_sums import Rows
 
 MANY_ROWS = 100_000  # fewer are summed before a worker or a progress bar could start
-MAX_SENT_VALUES = 4 * BATCH_VALUES  # of one series
+MAX_SENT_VALUES = 8 * BATCH_VALUES  # of one series
 
 Run = tuple[
     int, Iterable[tuple[Array, Array]]
