@@ -49,7 +49,7 @@ def test_each_format_matches_where_int_has_16_bits(topology, precision):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_hand_written_avr_ring_matches(seed):
     classifier, X = random_classifier(
-        seed, "bank", "int8", most_units=24, washout=0, activation="hardtanh", rates=1
+        seed, "bank", "int8", most_units=24, washout=0, activation="hardtanh", rates=1, keep_frames=False
     )
     verified(classifier, hard_recordings(X, seed, longest=300), "uno")
 
