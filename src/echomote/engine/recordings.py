@@ -69,6 +69,11 @@ def as_recording(given: Any, number: int, channels: int | None) -> Array:
     return recording
 
 
+def is_block(recordings: object) -> bool:
+    """Whether they are one (recordings, time, channels) array in memory."""
+    return isinstance(recordings, np.ndarray) and recordings.ndim == 3 and mapping_of(recordings) is None
+
+
 def pack(
     recordings: Iterable[Any], channels: int | None = None, numbers: Sequence[int] | None = None
 ) -> Recordings:
@@ -80,7 +85,10 @@ def pack(
     if not parts:
         raise InputError("there are no recordings.")
     with np.errstate(over="ignore"):
-        values = np.ascontiguousarray(np.concatenate(parts, dtype=np.float32, casting="unsafe"))
+        if is_block(recordings):  # needs no copy, if it is float32 already
+            values = np.ascontiguousarray(recordings, np.float32).reshape(-1, parts[0].shape[1])
+        else:
+            values = np.ascontiguousarray(np.concatenate(parts, dtype=np.float32, casting="unsafe"))
     release(parts)
     packed = Recordings(values, np.array([len(part) for part in parts], np.int64))
     if not (values.min() >= -MAX_SAMPLE and values.max() <= MAX_SAMPLE):

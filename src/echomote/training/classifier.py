@@ -48,7 +48,9 @@ class Examples:
     def __post_init__(self) -> None:
         self.rows = self._sample_rows()
         numbers = self.rows.tolist()
-        self.statistics = SignalStatistics(engine.pack(map(self._read, numbers), None, numbers))
+        whole = not self.sampled and engine.recordings.is_block(self.recordings)
+        sample = self.recordings if whole else map(self._read, numbers)
+        self.statistics = SignalStatistics(engine.pack(sample, None, numbers))
 
     def __getstate__(self) -> dict[str, Any]:
         """Trials read only the sample, so only that is sent to a worker, or tells one study from another."""
