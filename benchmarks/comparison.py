@@ -25,7 +25,6 @@ LETTER_TARGETS = ("cortex-a53", "cortex-m4", "uno")
 TIMED_RECORDINGS = 5
 M4_INSTRUCTIONS = 37_000  # just under a hundredth of the published GRU's
 SET_BUDGETS = {"cortex-m0": 32 * 1024, "cortex-m4": 256 * 1024}
-FOREST_TREES = 100
 RNN_NAMES = {
     "gru": "GRU, 60 units",
     "fastgrnn": "FastGRNN, 102 units",

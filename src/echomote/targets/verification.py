@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from echomote.errors import InputError
 from echomote.model import Array
 from echomote.targets.chips import Target
 from echomote.targets.firmware import Run
@@ -55,6 +56,12 @@ def differing_rows(chip: Array, host: Array) -> Array:
     )
     wrong[: len(got)] = ~(np.abs(got - expected) <= slack).all(axis=1)
     return wrong
+
+
+def require_labels(y: Any, count: int) -> None:
+    """Labels are optional, but there must be one a recording."""
+    if y is not None and len(y) != count:
+        raise InputError(f"there are {count} recordings but {len(y)} labels.")
 
 
 def whole_records(output: bytes, record: np.dtype) -> Array:

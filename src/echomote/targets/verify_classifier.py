@@ -8,12 +8,17 @@ import numpy as np
 from echomote import engine
 from echomote.codegen import emit
 from echomote.engine.stream import best_answers
-from echomote.errors import InputError
 from echomote.model import Array, Model
 from echomote.targets.chips import Target
 from echomote.targets.firmware import RUN_SECONDS, run_firmware
 from echomote.targets.processes import SUPPORT
-from echomote.targets.verification import Verification, conclude, differing_rows, whole_records
+from echomote.targets.verification import (
+    Verification,
+    conclude,
+    differing_rows,
+    require_labels,
+    whole_records,
+)
 
 PUSH_SLOT = 1
 SLOWEST_UNIT_STEPS = 2000  # a second: floats on a simulated AVR, on a busy machine
@@ -33,8 +38,7 @@ def accuracy_of(model: Model, answers: Array, y: Any, count: int) -> float | Non
     """Labels are compared as text, as a file gives "3" for what was 3 in training. A missing answer is wrong."""
     if y is None or model.decision is None:
         return None
-    if len(y) != count:
-        raise InputError(f"there are {count} recordings but {len(y)} labels.")
+    require_labels(y, count)
     labels = dict(enumerate(model.decision.labels))
     given = (labels.get(answer) for answer in answers.tolist())
     return (

@@ -15,7 +15,13 @@ from echomote.model.stream import Code, Windows
 from echomote.targets.chips import Target
 from echomote.targets.firmware import run_firmware
 from echomote.targets.processes import SUPPORT
-from echomote.targets.verification import Verification, conclude, differing_rows, whole_records
+from echomote.targets.verification import (
+    Verification,
+    conclude,
+    differing_rows,
+    require_labels,
+    whole_records,
+)
 
 TIMED_SLOT, OTHER_SLOT = 1, 2
 JOINED_RECORDINGS = 4
@@ -33,8 +39,7 @@ def verify_stream(
     """Each recording is a stream of its own. The first few are then joined into one more, so that windows
     overlap even where each recording is a single window."""
     streams = [_with_rest(model, recording) for batch in batches for recording in batch]
-    if y is not None and len(y) != len(streams):
-        raise InputError(f"there are {len(streams)} recordings but {len(y)} labels.")
+    require_labels(y, len(streams))
     streams.append(_joined(model, streams))
     expected, owners = _host_records(model, streams)
     own = owners < len(streams) - 1
