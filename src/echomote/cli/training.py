@@ -86,7 +86,7 @@ class Training(Budget):
         str | None,
         option("LABEL[,LABEL]", "For --task anomaly on labelled data: the normal classes.", _DEVICE),
     ] = None
-    trials: Annotated[int | None, option("N", "Default: 32. 0: no search.", _SEARCH, min=0)] = None
+    trials: Annotated[int | None, option("N", "Default: up to 32. 0: no search.", _SEARCH, min=0)] = None
     timeout: Annotated[float | None, option("SECONDS", "Start no trial after this.", _SEARCH, min=0)] = None
     sampler: Annotated[str | None, option("tpe|gp", "gp needs PyTorch. Default: tpe.", _SEARCH)] = None
     pick: Annotated[

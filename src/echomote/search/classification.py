@@ -20,8 +20,9 @@ from echomote.training.discriminant import choose_discriminant
 from echomote.training.folds import stratified_folds
 from echomote.training.teaching import rehearse
 
+MOST_BANK_UNITS = 4096  # under a budget
+TRUSTED_UNITS = 384  # a bank that has room for so many is nearly the usual one
 SUBSET_RECORDINGS = 400
-PROMISING_LOSS = 0.8  # of the default's
 MEASURED_RECORDINGS = 48
 NARROW_FRAMES = 255  # so many frames fit the narrowest sums
 SMALL_RAM = 4096
@@ -31,7 +32,6 @@ KEPT_SHARE = 0.65  # of the RAM, for frames; the stack and the taps' totals need
 USUAL = list(topologies.DEFAULT_POOLING)
 POOLINGS = [
     USUAL,
-    ["max", "positive", "change"],
     ["mean", "max", "change"],
     ["last", "mean"],
     ["max", "change", "segments"],
@@ -62,14 +62,15 @@ class Classification(Problem):
         self.examples, self.notes = estimator._examples(X, y, groups, channels, sample_rate)
         self.cv, self.seed = cv, seed_of(estimator.random_state)
         self.subset = self.examples.thinned(max(SUBSET_RECORDINGS, 12 * len(self.examples.labels)))
-        self.has_subset = 2 * len(self.subset.rows) <= len(self.examples.rows)
+        self.subset_share = len(self.subset.rows) / len(self.examples.rows)
+        self.has_subset = self.subset_share <= 0.5
         self.mean_steps = float(self.examples.statistics.recordings.lengths.mean())
 
     def space(self) -> Space:
         topology, statistics = self.estimator.topology, self.examples.statistics
         space: Space = {
             "spectral_radius": Range(0.5, 1.2, 0.9, log=False),
-            "input_scaling": Range(0.1, 1.5, topologies.INPUT_SCALING),
+            "input_scaling": Range(0.1, 1.5, topologies.usual_input_scaling(topology)),
         }
         if topology == "bank":
             space["units"] = Range(192, 1024, topologies.BANK_UNITS)
@@ -84,7 +85,9 @@ class Classification(Problem):
         space["pooling"] = Choice(POOLINGS)
         if self.budget is None:
             return space
-        space["units"] = Range(4 if topology != "deep" else 9, 1536 if topology == "bank" else 400, 4)
+        space["units"] = Range(
+            4 if topology != "deep" else 9, MOST_BANK_UNITS if topology == "bank" else 400, 4
+        )
         space["pooling"] = Choice(POOLINGS + FRUGAL_POOLINGS)
         space["keep_frames"] = Choice([False, True])
         space["segments"] = Range(2, 5, 3, log=False)
@@ -96,9 +99,9 @@ class Classification(Problem):
         return space
 
     def starts(self) -> list[Params]:
-        """A few structures that suit small chips, from the richest to the leanest."""
+        """Each pooling; or under a budget a few structures that suit small chips, from the richest to the leanest."""
         if self.budget is None:
-            return []
+            return [{"pooling": pooling} for pooling in POOLINGS[1:]]
         steps = self.examples.statistics.typical_steps
         coarse, fine = (1 << max(0, round(math.log2(steps / frames))) for frames in (16, 40))
         lean = {"frame": coarse, "rates": 1, "input_fan_in": 1, "input_scaling": 0.5, "leak_rate": 0.5}
@@ -121,6 +124,12 @@ class Classification(Problem):
             lean | {"ring_size": 8, "pooling": ["max", "change"]},
             lean | {"differences": False, "frame": steps, "leak_rate": 1.0, "pooling": ["mean", "max"]},
         ]
+
+    def trusts(self, default: Params) -> bool:
+        if self.budget is None:
+            return True
+        roomy = np.sum(self.configured(default).units or 0) >= TRUSTED_UNITS
+        return bool(roomy and not self.estimator._teaching().wanted)
 
     def promise(self, params: Params) -> float:
         """More features are better, up to as many as the default model has; then the richer structure wins."""
@@ -167,10 +176,6 @@ class Classification(Problem):
             return self._room()
         return narrow if self.examples.statistics.longest <= narrow else self._room()
 
-    def could_win(self, subset_score: float, default_score: float) -> bool:
-        """Without a budget the default yields only to a clear gain, and a clear gain shows on a subset too."""
-        return self.budget is not None or 1 - subset_score < PROMISING_LOSS * (1 - default_score)
-
     def reservoirs(self) -> int:
         if self.estimator.topology == "crj":
             return 1  # it has nothing random
@@ -181,7 +186,10 @@ class Classification(Problem):
         if (teaching := estimator._teaching()).wanted:
             parts, accuracy = rehearse(examples, estimator._settings(), teaching, seed)
             return Score(parts, {"accuracy": accuracy})
-        path = extract(examples, estimator._settings(), seed, 1, None, rough=estimator.alpha is None).path
+        keep = params == self.default and seed == self.seed and not subset
+        path = extract(
+            examples, estimator._settings(), seed, 1, None, rough=estimator.alpha is None, keep=keep
+        ).path
         classes, folds = examples.classes[examples.rows], examples.folds(min(self.cv, 5))
         related = folds is not None
         held_out = folds or stratified_folds(classes, self.cv, self.seed)

@@ -13,6 +13,9 @@ class Detection(Classification):
         """A detector is always an integer model."""
         return {name: value for name, value in super().complete(params).items() if name != "precision"}
 
+    def trusts(self, default: Params) -> bool:
+        return False
+
     def promise(self, params: Params) -> float:
         """Long frames hide a fast vibration, so the richest structure wins once it has enough features."""
         return float(min(self.configured(params)._blank(self.examples).reservoir.features, ENOUGH_FEATURES))

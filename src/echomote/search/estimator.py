@@ -35,6 +35,7 @@ from echomote.search.study import opened_study
 from echomote.search.trials import Record, Trials, make_sampler
 from echomote.training.settings import positive, whole
 
+USUAL_TRIALS = 32
 PROBLEMS: dict[type, Callable[..., Problem]] = {
     ESNRegressor: regression,
     ESNAnomalyDetector: Detection,
@@ -58,8 +59,9 @@ class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[m
     ----------
     estimator : ESNClassifier or ESNRegressor, optional
         Its parameters that differ from their defaults stay as they are.
-    n_trials : int
-        The first trial is the default model. With 0, that model is fitted without a search.
+    n_trials : int, optional
+        The first trial is the default model. With 0, that model is fitted without a search. By default 32; but where
+        the default classifier fits the budget, the search ends after 12 if none of them has a lead over it.
     timeout : float, optional
         Seconds after which no more trials start.
     space : dict, optional
@@ -100,7 +102,7 @@ class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[m
         self,
         estimator: Any = None,
         *,
-        n_trials: int = 32,
+        n_trials: int | None = None,
         timeout: float | None = None,
         space: Mapping[str, Any] | None = None,
         n_reservoirs: int | None = None,
@@ -144,7 +146,7 @@ class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[m
         deadline = time.monotonic() + (self.timeout or math.inf)
         with self._placed():
             trials = self._prepare(X, y, fit_params)
-            records, winner = self._search(trials, deadline) if self.n_trials else self._default(trials)
+            records, winner = self._search(trials, deadline) if self._count() else self._default(trials)
             self.trials_, self.front_, self._trials = records, selection.front(records), trials
             self.best_score_ = winner.get("score")
             self.best_params_, self.best_estimator_ = self._fit_trial(winner)
@@ -169,11 +171,14 @@ class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[m
         places = {name: getattr(self, name) or getattr(self._base(), name, None) for name in PLACES}
         return placed(**places, progress=self.progress or current().progress)
 
+    def _count(self) -> int:
+        return USUAL_TRIALS if self.n_trials is None else self.n_trials
+
     def _base(self) -> Any:
         return ESNClassifier() if self.estimator is None else self.estimator
 
     def _prepare(self, X: Any, y: Any, fit_params: dict[str, Any]) -> Trials:
-        whole(0, 1_000_000).check("n_trials", self.n_trials)
+        whole(0, 1_000_000).check("n_trials", self._count())
         whole(2, 1000).check("cv", self.cv)
         if self.n_reservoirs is not None:
             whole(1, 100).check("n_reservoirs", self.n_reservoirs)
@@ -217,7 +222,7 @@ class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[m
                 if not any("score" in record for record in trials.records()):
                     raise
             message = (
-                f"the search was interrupted after {len(trials.records())} of {self.n_trials} trials. "
+                f"the search was interrupted after {len(trials.records())} of {self._count()} trials. "
                 "Fitting the best so far; Ctrl-C again gives up."
             )
             warnings.warn(message, EchomoteWarning, stacklevel=3)
@@ -228,10 +233,13 @@ class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[m
         with Progress(
             *columns, console=Console(stderr=True), disable=not self.progress, transient=True
         ) as bar:
-            task = bar.add_task("Searching", total=self.n_trials, completed=len(trials.records()))
-            size = self.round_size or usual_round(self.n_trials)
+            task = bar.add_task("Searching", total=self._count(), completed=len(trials.records()))
             trials.run(
-                self.n_trials, deadline, lambda records: bar.update(task, completed=len(records)), size
+                self._count(),
+                deadline,
+                lambda records: bar.update(task, completed=len(records)),
+                self.round_size or usual_round(self._count()),
+                may_end_early=self.n_trials is None,
             )
 
     def _conclude(self, trials: Trials) -> tuple[list[Record], Record]:
@@ -244,7 +252,7 @@ class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[m
     def _default(self, trials: Trials) -> tuple[list[Record], Record]:
         """The default model or, under a budget, the most promising of the starting points that fit."""
         records: list[Record] = []
-        for start in trials.starts():
+        for start in trials.starts()[: 1 if trials.trusts_default else None]:
             params, footprint = trials.plan(optuna.trial.FixedTrial(start))
             records.append(
                 {"number": 0, "params": params, "state": "untried"} | (asdict(footprint) if footprint else {})

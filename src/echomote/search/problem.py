@@ -15,6 +15,8 @@ from echomote.targets.costs import Footprint
 from echomote.targets.verification import Verification
 
 FIRST_STRIDE = 60  # units
+# Standard errors by which a trial must beat the default. It is the best of many, so chance alone gives it about two.
+NEEDED_GAIN = 3.0
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,19 @@ class Score:
     parts: Array  # nearly independent, and the same ones for every setting; their mean is the score
     figures: dict[str, float] = field(default_factory=dict)  # for people, such as the accuracy
 
+    def lead_over(self, other: "Score") -> float:
+        """In standard errors of the paired difference."""
+        gain = self.parts - other.parts
+        return float(gain.mean() * len(gain) ** 0.5 / max(gain.std(ddof=1), 1e-12)) if len(gain) > 1 else 0.0
+
 
 class Problem(ABC):
     """`params` are always changes to the estimator's own parameters."""
 
     has_subset = False  # whether `score` can make a quick first estimate on part of the data
-    needed_gain: float | None = None  # standard errors by which to beat the default, if not the usual
+    subset_share = 1.0
+    needed_gain = NEEDED_GAIN
+    default: Params | None = None  # the likeliest winner, so work on it is worth keeping for the last fit
     draws = 0  # random reservoirs to choose among, once the settings are chosen
 
     def __init__(self, estimator: Any, budget: Budget | None) -> None:
@@ -50,9 +59,9 @@ class Problem(ABC):
         """Adds what follows from the chosen settings, the data and the chip."""
         return params
 
-    def could_win(self, subset_score: float, default_score: float) -> bool:
-        """Whether a trial is worth scoring on all the data, given its own and the default's score on the subset."""
-        return True
+    def trusts(self, default: Params) -> bool:
+        """Whether the default is known to be good, so that rivals with no lead over it may be dropped early."""
+        return False
 
     def promise(self, params: Params) -> float:
         """Ranks settings that fit a budget, where there is no search to score them."""

@@ -52,7 +52,7 @@ class EveryStep(Problem):
     def space(self) -> Space:
         topology, listed = self.estimator.topology, self.estimator._settings().listed_layers()
         space: Space = {
-            "topology": Choice(["bank"] if listed else ["bank", "random"]),
+            "topology": Choice(["bank"] if listed else ["bank", "random", "deep"]),
             "spectral_radius": Range(0.4, 1.1, regressor.SPECTRAL_RADIUS, log=False),
             "input_scaling": Range(0.005, 1.5, regressor.INPUT_SCALING),
             "bias_scaling": Range(0.05, 1.5, 0.3),
@@ -71,11 +71,12 @@ class EveryStep(Problem):
         return space | ({"input_fan_in": Choice([None, *fan_ins])} if fan_ins else {})
 
     def starts(self) -> list[Params]:
-        """A long memory that is nearly linear; a short one that is not; and a slow one."""
+        """A long memory that is nearly linear; a short one that is not; a slow one; and one that is just curved."""
         return [
             {"topology": "random", "input_scaling": 0.01, "spectral_radius": 0.95, "bias_scaling": 0.5},
-            {"leak_rate": 0.75, "input_scaling": 0.6, "spectral_radius": 0.6},
+            {"topology": "random", "leak_rate": 0.75, "input_scaling": 0.6, "spectral_radius": 0.6},
             {"leak_rate": 0.25, "input_scaling": 0.1, "spectral_radius": 0.9},
+            {"topology": "deep", "input_scaling": 0.005, "spectral_radius": 0.75, "bias_scaling": 0.6},
         ]
 
     def sizes(self, params: Params, units: Range) -> list[int]:
@@ -90,7 +91,7 @@ class EveryStep(Problem):
         if settings["topology"] in ("bank", "crj"):
             params.pop("density", None)
         if (
-            settings["topology"] == "random"
+            settings["topology"] != "bank"
             and self.estimator.topology == "bank"
             and is_sequence(settings["units"])
         ):
@@ -145,6 +146,9 @@ class EachRecording(Classification):
         Problem.__init__(self, estimator, budget)
         self.examples, self.notes = examples, notes
         self.mean_steps = float(examples.statistics.recordings.lengths.mean())
+
+    def trusts(self, default: Params) -> bool:
+        return False
 
     def score(self, params: Params, seed: int, subset: bool = False) -> Score:
         estimator = self.configured(params)

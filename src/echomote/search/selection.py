@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 
 from echomote.search.space import Params
-from echomote.search.trials import Record, Trials, summary
+from echomote.search.trials import Record, Trials, is_contender, summary
 from echomote.targets.costs import Footprint
 from echomote.targets.firmware import TooBigError
 
 FINALISTS = 3
-# Standard errors by which a trial must beat the default. It is the best of many, so chance alone gives it about two.
-NEEDED_GAIN = 3.0
-NEEDED_GAIN_UNDER_BUDGET = 1.5  # there the default is only a guess
+NEEDED_GAIN_UNDER_BUDGET = 1.5  # standard errors; there the default is only a guess
 SMALLER_SHARES = (0.5, 0.25, 0.125)
 COSTS = ("flash_bytes", "ram_bytes", "cost")
 
@@ -21,25 +19,23 @@ COSTS = ("flash_bytes", "ram_bytes", "cost")
 def choose(trials: Trials) -> Record:
     """Scores the best few again on fresh reservoirs, and leaves the first setting only for a gain above the noise."""
     scored = [record for record in trials.records() if "score" in record]
-    # Under a budget there are several first guesses. The fallback is the one that would be taken without a search.
+    # Under a tight budget there are several first guesses. The fallback is the one taken without a search.
     guesses = [record for record in scored if record["number"] < len(trials.starts())]
-    default = scored[0]
-    if trials.problem.budget and guesses:
+    default, tight = scored[0], trials.problem.budget is not None and not trials.trusts_default
+    if tight and guesses:
         default = max(guesses, key=lambda record: trials.problem.promise(record["params"]))
-    rivals = sorted(
-        (each for each in scored if each["score"] > default["score"]), key=lambda each: -each["score"]
-    )
+    rivals = [each for each in scored if each["score"] > default["score"] and is_contender(each)]
+    rivals.sort(key=lambda each: -each["score"])
     finalists = [default, *rivals[:FINALISTS]]
     if not rivals:
         return default
     fresh = [seed + len(trials.seeds) for seed in trials.seeds]
     scores = trials.scores([record["params"] for record in finalists], fresh)
-    gains = [score.parts - scores[0].parts for score in scores]
-    needed = NEEDED_GAIN_UNDER_BUDGET if trials.problem.budget else trials.problem.needed_gain or NEEDED_GAIN
+    needed = NEEDED_GAIN_UNDER_BUDGET if tight else trials.problem.needed_gain
     clear = [
-        (gain.mean() + record["score"], -record["number"], record)
-        for record, gain in zip(finalists, gains, strict=True)
-        if len(gain) > 1 and gain.mean() > needed * gain.std(ddof=1) / np.sqrt(len(gain))
+        (score.parts.mean() + record["score"], -record["number"], record)
+        for record, score in zip(finalists, scores, strict=True)
+        if score.lead_over(scores[0]) > needed
     ]
     return max(clear)[2] if clear else default
 

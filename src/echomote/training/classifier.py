@@ -15,7 +15,8 @@ from echomote.model.formats import FEATURE_UNIT
 from echomote.model.limits import MAX_STEPS
 from echomote.training.batches import require_pooled_steps, sum_batches
 from echomote.training.discriminant import Discriminant, choose_discriminant
-from echomote.training.features import fit_standardiser, in_deviations
+from echomote.training.emphasis import emphasis
+from echomote.training.features import emphasised, fit_standardiser, in_deviations
 from echomote.training.folds import grouped_folds, stratified_folds
 from echomote.training.quantise import quantise_scores
 from echomote.training.reservoir import make_reservoir, make_signal
@@ -44,6 +45,7 @@ class Examples:
     sample_rate: float | None = None
     rows: Array = field(init=False)
     statistics: SignalStatistics = field(init=False)
+    kept: dict[str, "Features"] = field(init=False, default_factory=dict)  # see `extract`
 
     def __post_init__(self) -> None:
         self.rows = self._sample_rows()
@@ -54,7 +56,7 @@ class Examples:
 
     def __getstate__(self) -> dict[str, Any]:
         """Trials read only the sample, so only that is sent to a worker, or tells one study from another."""
-        return vars(self) | {"recordings": ()}
+        return vars(self) | {"recordings": (), "kept": {}}
 
     def _read(self, row: int) -> Array:
         recording = engine.recordings.as_recording(self.recordings[row], row, None)
@@ -100,6 +102,12 @@ class Examples:
     def targets(self, rows: Array | slice) -> Array:
         return np.eye(len(self.labels))[self.classes[rows]]
 
+    def standardiser(self, reservoir: Reservoir, features: Array) -> Standardiser:
+        """For the sample's features."""
+        plain, rows = fit_standardiser(features), self.rows
+        table = (in_deviations(plain, features), self.targets(rows), self.weights[rows])
+        return emphasised(plain, emphasis(reservoir, *table, self.folds()))
+
     def folds(self, count: int = 5) -> list[Array] | None:
         return (
             None
@@ -126,8 +134,12 @@ def extract(
     summation: Summation | None = sum_batches,
     *,
     rough: bool = False,
+    keep: bool = False,
 ) -> Features:
-    """Without a `summation`, only the sample is used."""
+    """Without a `summation`, only the sample is used. `keep` saves the result for one later call that is alike."""
+    recipe = repr((settings, seed, rough))
+    if not keep and (kept := examples.kept.pop(recipe, None)):
+        return kept
     statistics, rows = examples.statistics, examples.rows
     require_pooled_steps(statistics.recordings, settings.washout, rows)
     signal = make_signal(settings, statistics, examples.channels, examples.sample_rate)
@@ -137,7 +149,7 @@ def extract(
         5 * side**2 + 5 * len(rows) * reservoir.features, f"a readout of {reservoir.features:,} features"
     )
     features = engine.features(signal, reservoir, statistics.recordings, threads)
-    standardiser = fit_standardiser(features)
+    standardiser = examples.standardiser(reservoir, features)
     moments = (
         summation(examples, signal, reservoir, standardiser, threads)
         if summation and examples.sampled
@@ -146,7 +158,10 @@ def extract(
     path = RidgePath(
         in_deviations(standardiser, features), examples.targets(rows), examples.weights[rows], moments, rough
     )
-    return Features(signal, reservoir, standardiser, path)
+    found = Features(signal, reservoir, standardiser, path)
+    if keep and not examples.sampled:
+        examples.kept[recipe] = found
+    return found
 
 
 def assemble(examples: Examples, features: Features, discriminant: Discriminant, readout_bits: int) -> Model:

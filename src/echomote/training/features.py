@@ -21,6 +21,12 @@ def fit_standardiser(features: Array, floor: float = DEVIATION_FLOOR) -> Standar
     return Standardiser(np.rint(centre).astype(np.int16), np.rint(gain).astype(np.int16))
 
 
+def emphasised(standardiser: Standardiser, factors: Array) -> Standardiser:
+    gain = standardiser.gain * factors
+    dtype = standardiser.gain.dtype
+    return Standardiser(standardiser.centre, (np.rint(gain) if dtype.kind == "i" else gain).astype(dtype))
+
+
 def in_deviations(standardiser: Standardiser, features: Array) -> Array:
-    """The very features that the model's readout will see, in float64 with unit deviation."""
+    """The very features that the model's readout will see, in float64; their deviation is 1, times any emphasis."""
     return np.multiply(standardise(standardiser, features), 1 / FEATURE_UNIT, dtype=np.float64)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from echomote.errors import InputError
-from echomote.model import Array, Linear, Model
+from echomote.model import Array, Linear, Model, Reservoir, Standardiser
 from echomote.model.formats import FEATURE_LIMIT, FEATURE_UNIT
 from echomote.model.regression import Overall, Targets
 from echomote.training.classifier import Examples, Features, blank_classifier
+from echomote.training.features import fit_standardiser
 from echomote.training.quantise import SCORE_LIMIT
 from echomote.training.regress_scores import Tally, half_widths
 from echomote.training.regressor import integer_targets, power_of_two_above, target_names
@@ -50,6 +51,9 @@ class Measured(Examples):
         self.values, self.names = values, target_names(names, values.shape[1])
         self.mean, deviation = values.mean(axis=0), values.std(axis=0)
         self.deviation = np.where(deviation > 1e-30, deviation, 1.0)
+
+    def standardiser(self, reservoir: Reservoir, features: Array) -> Standardiser:
+        return fit_standardiser(features)
 
     def targets(self, rows: Array | slice) -> Array:
         return (self.values[rows] - self.mean) / self.deviation

@@ -71,10 +71,12 @@ class RidgePath:
         self.target_mean = (moments.targets if moments else weights @ targets) / self.total
         self._root = np.sqrt(weights)[:, None]
         rows = (features - self.feature_mean) * self._root
+        if rough and moments is None and min(rows.shape) >= ROUGH_FROM:
+            rows = rows.astype(np.float32)
         self._targets = (targets - self.target_mean) * self._root
 
         if moments is None and len(rows) < rows.shape[1]:
-            self.eigenvalues, vectors = eigen(rows @ rows.T, rough)
+            self.eigenvalues, vectors = eigen(rows @ rows.T)
             self._scores = vectors * np.sqrt(self.eigenvalues)
             self._axes = [rows.T, vectors / np.sqrt(self.eigenvalues)]
             self.loadings = self._scores.T @ self._targets
@@ -84,8 +86,9 @@ class RidgePath:
                 cross = moments.cross - np.outer(moments.features, self.target_mean)
             else:
                 gram, cross = rows.T @ rows, rows.T @ self._targets
-            self.eigenvalues, vectors = eigen(gram, rough and moments is None)
-            self._scores, self._axes, self.loadings = rows @ vectors, [vectors], vectors.T @ cross
+            self.eigenvalues, vectors = eigen(gram)
+            self._scores = (rows @ vectors.astype(rows.dtype, copy=False)).astype(np.float64, copy=False)
+            self._axes, self.loadings = [vectors], vectors.T @ cross
 
     def _shrunk(self, alpha: float) -> Array:
         return self.loadings / (self.eigenvalues + alpha)[:, None]
@@ -129,12 +132,12 @@ class RidgePath:
         return (self._targets - residuals) / self._root
 
 
-def eigen(gram: Array, rough: bool = False) -> tuple[Array, Array]:
+def eigen(gram: Array) -> tuple[Array, Array]:
     """Without the directions that hold only rounding error."""
-    single = rough and len(gram) >= ROUGH_FROM
+    single = gram.dtype == np.float32
     with blas_threads(1):  # LAPACK's rounding depends on the number of threads
         if single:
-            values, vectors = scipy.linalg.eigh(gram.astype(np.float32), driver="evd", check_finite=False)
+            values, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
         else:
             values, vectors = np.linalg.eigh(gram)  # unlike SciPy's, it lets other threads run
     first = np.searchsorted(values, max(values[-1] * (1e-7 if single else 1e-13), 1e-20))
