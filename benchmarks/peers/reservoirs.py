@@ -8,9 +8,18 @@ from typing import Any
 import numpy as np
 import optuna
 
-ALPHAS = np.logspace(2, -11, 14)
+from echomote.search.nearby import Nearby, stays_nearby
+
+ALPHAS = np.logspace(2, -13, 16)
 WEIGHTS_A_UNIT = 10
 DRAWS = 8
+FIRST_GUESSES = (  # the same as echomote's
+    (0.85, 0.1, 1.0, 0.3),
+    (0.95, 0.01, 1.0, 0.5),
+    (0.6, 0.6, 0.75, 0.3),
+    (0.9, 0.1, 0.25, 0.3),
+    (0.75, 0.005, 1.0, 0.6),
+)
 
 
 class Peer(ABC):
@@ -125,7 +134,7 @@ def tuned_nmse(
     trials: int,
     seed: int,
 ) -> float:
-    """Searches by TPE on (train, validation, test), and scores the library's own fit and prediction on the test.
+    """Searches as echomote does, and scores the library's own fit and prediction on the last of the three parts.
 
     Each trial also gets the best of ALPHAS for free, and the best settings DRAWS reservoirs, as in echomote.
     """
@@ -152,13 +161,13 @@ def tuned_nmse(
         return float(np.log(errors.min()))
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=8))
-    # The same first guesses as echomote's: a long memory, a short one, and a slow one.
-    for radius, scaling, leak in ((0.85, 0.1, 1.0), (0.95, 0.01, 1.0), (0.6, 0.6, 0.75), (0.9, 0.1, 0.25)):
-        study.enqueue_trial(
-            {"radius": radius, "scaling": scaling, "leak": leak, "bias": 0.5 if scaling < 0.1 else 0.3}
-        )
-    study.optimize(objective, n_trials=trials)
+    tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
+    study = optuna.create_study(sampler=tpe)
+    for guess in FIRST_GUESSES:
+        study.enqueue_trial(dict(zip(("radius", "scaling", "leak", "bias"), guess, strict=True)))
+    for number in range(trials):
+        study.sampler = Nearby(study.best_trial, seed * trials + number) if stays_nearby(number) else tpe
+        study.optimize(objective, n_trials=1)
     for draw in range(seed + 1, seed + DRAWS):
         study.enqueue_trial(study.best_params, {"draw": draw})
     study.optimize(objective, n_trials=DRAWS - 1)

@@ -18,7 +18,7 @@ from echomote.training.series_batches import Stretches, sum_stretches
 
 ROWS_AT_ONCE = 1024
 CUTS = (0.6, 0.8)  # of the rows: each later part is predicted from all that came before it
-ALPHAS = np.logspace(1, -13, 29)  # for each row
+ALPHAS = np.logspace(1, -15, 33)  # for each row
 NEAR_BEST = 1.01  # the strongest regularisation within this factor of the least error is taken
 LOADED_PRIOR = 0.1  # how firmly a loaded model's weights are held, as the sums behind them are not saved
 

@@ -15,7 +15,7 @@ from echomote.model.regression import BIAS_LIMIT, Learning, Stepwise, Targets, p
 from echomote.training.regress_data import Series
 from echomote.training.regress_sums import Rows
 from echomote.training.reservoir import make_reservoir, make_signal
-from echomote.training.settings import Settings
+from echomote.training.settings import Settings, is_sequence
 from echomote.training.topologies import DEEP_LAYERS
 
 UNITS = 200
@@ -24,6 +24,7 @@ INPUT_SCALING = 0.1
 # The default bank: each ring's eighths of the units, its leak, and its input gain. One long and nearly linear
 # ring remembers the input; the others bend it, at ever slower rates.
 RINGS = ((4, 1.0, 1), (1, 1.0, 6), (1, 0.5, 3), (1, 0.25, 3), (1, 0.0625, 3))
+DEEP_LEAK = 0.5  # of the later layers, which then remember what the first has computed
 LEARNING_ROOM = 4  # integer weights that go on learning may grow this many times
 FLOOR_SHARE = 0.25  # of the states' mean energy, given to the bias in NLMS
 
@@ -46,8 +47,12 @@ def stepwise_settings(settings: Settings, washout: int) -> Settings:
         filled["units"] = [units - sum(sizes), *sizes]
         filled["leak_rate"] = settings.leak_rate or [leak for _, leak, _ in RINGS]
         filled["input_scaling"] = [min(scaling * gain, 1000) for _, _, gain in RINGS]
-    elif settings.topology == "deep" and settings.input_scaling is None:
-        filled["input_scaling"] = [INPUT_SCALING] + [1.0] * ((listed or min(DEEP_LAYERS, units)) - 1)
+    elif settings.topology == "deep":
+        later = (listed or min(DEEP_LAYERS, units)) - 1
+        if not is_sequence(settings.input_scaling):
+            filled["input_scaling"] = [scaling] + [1.0] * later
+        if settings.leak_rate is None:
+            filled["leak_rate"] = [1.0] + [DEEP_LEAK] * later
     slowest = min((settings.frame or 1) << (settings.rates or 1) - 1, limits.MAX_FRAME)
     # Nothing is pooled, so the chip counts steps only until the washout and the first frames are over.
     return replace(settings, **filled, pooling="last", washout=washout, max_steps=max(washout, slowest) + 1)
