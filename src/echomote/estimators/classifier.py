@@ -39,7 +39,8 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
     spectral_radius : float* or None
         The recurrent weights are scaled to it. None leaves `cycle_weight` and `jump_weight` as given.
     input_scaling : float*, optional
-        The deviation of a unit's drive from the standardised input; 0.5 by default, and 1 between layers.
+        The deviation of a unit's drive from the standardised input; by default 0.7 in a bank, 0.5 otherwise,
+        and 1 between layers.
     bias_scaling : float*
         Biases lie within plus and minus this.
     leak_rate : float*, optional
@@ -56,7 +57,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         Of the layers of a deep network.
     ring_size, rates, differences : int, int, bool
         Of a bank: the units of a ring, how many frame lengths there are (each twice the last; by default up to
-        an eighth of the median recording), and whether every other ring sees differences.
+        a twelfth of the median recording), and whether every other ring sees differences.
     frame : int, optional
         Samples averaged for one step; in a bank, for its fastest rings.
     pooling : str or list of str, optional

@@ -57,7 +57,7 @@ class Ring(Stage, frozen=True):
     def rows(self, units: int, dtype: type) -> tuple[Array, Array]:
         sources = np.zeros((units, 3 if self.jump else 1), np.uint16)
         weights: Array = np.zeros(sources.shape, dtype)
-        sources[:, 0], weights[:, 0] = np.roll(np.arange(units), 1), self.weight
+        sources[:, 0], weights[:, 0] = np.arange(-1, units - 1) % units, self.weight
         if self.jump:
             hubs = self.hubs(units)
             sources[hubs, 1], sources[hubs, 2] = np.roll(hubs, 1), np.roll(hubs, -1)

@@ -7,24 +7,45 @@ from echomote.model import Array, Block, Format, Ring, Sparse, changed
 from echomote.model.formats import FEATURE_LIMIT
 
 SCORE_LIMIT = 1 << 29
+COARSEST_SHIFT = 3  # with fewer fraction bits, 8-bit weights are no longer those that were drawn
+MOST_WEAKENING = 4
 
 
-def quantise_block(block: Block, full_scale: Array, number_format: Format, finest: int) -> Block | None:
-    """The block with the finest weights whose drive cannot overflow, or None if there is none.
+def quantise_blocks(
+    blocks: list[Block], full_scales: list[Array], number_format: Format
+) -> list[Block] | None:
+    """The blocks with the finest weights whose drives cannot overflow, or None if there are none.
 
-    `full_scale` is the real value of each input at its largest, and `finest` the most fraction bits wanted.
+    `full_scales` are the real values of each block's inputs at their largest. All the blocks get one shift, which
+    lets them share one kernel on the chip.
     """
+    tables = [_weight_table(*pair, number_format) for pair in zip(blocks, full_scales, strict=True)]
+    shift = number_format.fraction
+    for table in tables:
+        while not _fits(table, shift, number_format):
+            shift -= 1
+            if not shift:
+                return None
+    return [_rounded(*pair, shift, number_format) for pair in zip(blocks, tables, strict=True)]
+
+
+def _weight_table(block: Block, full_scale: Array, number_format: Format) -> Array:
+    """A row a unit: its bias, input weights and recurrent weights."""
     inputs = block.input_weights * full_scale[block.input_sources(len(full_scale))]
-    sources, recurrent = block.recurrent_rows()
-    weights = np.column_stack([block.bias, inputs, recurrent]).astype(np.float64)
-    for shift in range(finest, 0, -1):
-        whole = np.rint(weights * (1 << shift))
-        drive = np.abs(whole).sum(axis=1).max() * number_format.one + (1 << (shift - 1))
-        if np.abs(whole).max() < 1 << (number_format.bits - 1) and drive <= number_format.largest_drive:
-            break
-    else:
-        return None
-    narrowed: Array = whole.astype(number_format.dtype)
+    recurrent = block.recurrent_rows()[1]
+    if number_format.bits == 8:
+        inputs = _reined_in(inputs, np.abs(block.bias) + np.abs(recurrent).sum(axis=1), number_format)
+    return np.column_stack([block.bias, inputs, recurrent]).astype(np.float64)
+
+
+def _fits(table: Array, shift: int, number_format: Format) -> bool:
+    sizes = np.abs(np.rint(table * (1 << shift)))
+    drive = sizes.sum(axis=1).max() * number_format.one + (1 << (shift - 1))
+    return bool(sizes.max() < 1 << (number_format.bits - 1) and drive <= number_format.largest_drive)
+
+
+def _rounded(block: Block, table: Array, shift: int, number_format: Format) -> Block:
+    narrowed: Array = np.rint(table * (1 << shift)).astype(number_format.dtype)
     bias, inputs, recurrent = np.split(narrowed, [1, 1 + block.fan_in], axis=1)
     recurrence = block.recurrence
     if isinstance(recurrence, Ring):
@@ -33,7 +54,7 @@ def quantise_block(block: Block, full_scale: Array, number_format: Format, fines
         )
         recurrence = Ring(weight, recurrence.jump, jump_weight)
     elif recurrence is not None:
-        recurrence = Sparse(sources, np.ascontiguousarray(recurrent))
+        recurrence = Sparse(recurrence.sources, np.ascontiguousarray(recurrent))
     return changed(  # type: ignore[no-any-return]
         block,
         input_weights=np.ascontiguousarray(inputs),
@@ -44,6 +65,22 @@ def quantise_block(block: Block, full_scale: Array, number_format: Format, fines
     )
 
 
+def _reined_in(inputs: Array, other_weights: Array, number_format: Format) -> Array:
+    """Weakens the few units whose input weights would force a coarse shift on all. They saturate either way."""
+    count = 2.0**-COARSEST_SHIFT
+    sizes = np.abs(inputs)
+    # Rounding adds about a quarter of a count to each weight.
+    room = (
+        number_format.largest_drive // number_format.one - 2 - inputs.shape[1] / 4
+    ) * count - other_weights
+    excess = np.maximum(
+        sizes.max(axis=1) / (number_format.one * count), sizes.sum(axis=1) / np.maximum(room, count)
+    )
+    if 2 * np.count_nonzero(excess > 2) > len(excess):  # then they are meant to be large
+        return inputs
+    return inputs / np.clip(excess, 1, MOST_WEAKENING)[:, None]
+
+
 def is_faithful(block: Block, quantised: Block) -> bool:
     """Whether 8 bits leave the block much as it was drawn: few weights lost, and states that still move."""
     if block.leak < 0.1:
@@ -51,7 +88,7 @@ def is_faithful(block: Block, quantised: Block) -> bool:
     drawn, kept = (
         np.column_stack([each.input_weights, each.recurrent_rows()[1]]) for each in (block, quantised)
     )
-    return quantised.shift >= 3 and bool(2 * np.count_nonzero(kept) >= np.count_nonzero(drawn))
+    return quantised.shift >= COARSEST_SHIFT and bool(2 * np.count_nonzero(kept) >= np.count_nonzero(drawn))
 
 
 def quantise_scores(weights: Array, bias: Array, bits: int) -> tuple[Array, Array, float]:

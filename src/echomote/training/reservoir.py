@@ -7,7 +7,7 @@ import numpy as np
 from echomote.errors import InputError
 from echomote.model import INT8, INT16, Array, Block, Format, Reservoir, Signal, limits
 from echomote.training import topologies
-from echomote.training.quantise import is_faithful, quantise_block
+from echomote.training.quantise import is_faithful, quantise_blocks
 from echomote.training.scaling import SignalStatistics, float_tap, integer_tap
 from echomote.training.settings import Settings
 
@@ -72,13 +72,7 @@ def _quantise(blocks: list[Block], full_scales: list[Array], bits: int | None) -
         for index, block in enumerate(blocks)
     ]
     for number_format in [each for each in (INT8, INT16) if bits in (None, each.bits)]:
-
-        def at(finest: int, number_format: Format = number_format) -> list[Block | None]:
-            return [quantise_block(*pair, number_format, finest) for pair in zip(blocks, scales, strict=True)]
-
-        # One shift for all the blocks lets them share one kernel on the chip.
-        shift = min(block.shift if block else 0 for block in at(number_format.fraction))
-        quantised = [block for block in at(shift) if block]
+        quantised = quantise_blocks(blocks, scales, number_format)
         on_trial = bits is None and number_format is INT8
         if quantised and (not on_trial or all(map(is_faithful, blocks, quantised))):
             return number_format, quantised

@@ -12,6 +12,8 @@ from echomote.training.settings import Settings, is_sequence
 
 RING_SIZE = 16
 INPUT_SCALING = 0.5
+BANK_INPUT_SCALING = 0.7
+FEWEST_FRAMES = 12  # of a typical recording, that the slowest ring still sees
 BANK_UNITS = 512
 LAYER_UNITS = 200
 DEEP_LAYERS = 3
@@ -90,8 +92,7 @@ def _sizes(settings: Settings) -> list[int]:
 def _ring_role(settings: Settings, index: int, typical_steps: int) -> tuple[Source, float, float]:
     """A ring's tap, leak and input gain. The first few rings already differ in all three."""
     frame = settings.frame or 1
-    # The slowest ring still sees eight frames of a typical recording.
-    rates = settings.rates or max(1, (typical_steps // (8 * frame)).bit_length())
+    rates = settings.rates or max(1, (typical_steps // (FEWEST_FRAMES * frame)).bit_length())
     rates = min(rates, (limits.MAX_FRAME // frame).bit_length())
     pair, difference = divmod(index, 2) if settings.differences else (index, 0)
     lap, rate = divmod(pair, rates)
@@ -118,6 +119,10 @@ def _refuse_oversize(settings: Settings, layers: list[Layer]) -> None:
         )
 
 
+def usual_input_scaling(topology: str) -> float:
+    return BANK_INPUT_SCALING if topology == "bank" else INPUT_SCALING
+
+
 def draw(settings: Settings, layer: Layer, index: int, tap: int | None, seed: int) -> Block:
     """Each layer has a random stream of its own, so a larger bank starts with the rings of a smaller one."""
     pooling = settings.poolings(DEFAULT_POOLING)
@@ -133,7 +138,8 @@ def draw(settings: Settings, layer: Layer, index: int, tap: int | None, seed: in
         inputs, bias = signs[: -layer.units].reshape(shape), signs[-layer.units :]
     else:
         inputs, bias = rng.standard_normal(shape), rng.uniform(-1, 1, layer.units)
-    scaling = settings.at("input_scaling", index, INPUT_SCALING if layer.source else 1.0) * layer.input_gain
+    usual = usual_input_scaling(settings.topology) if layer.source else 1.0
+    scaling = settings.at("input_scaling", index, usual) * layer.input_gain
     return Block(
         tap,
         (inputs * scaling / math.sqrt(layer.fan_in)).astype(np.float32),
