@@ -123,7 +123,7 @@ def letter_row(name: str, results: list[dict[str, Any]]) -> list[str]:
 
 def rnn_results(folder: Path, kind: str, padded: bool) -> list[dict[str, Any]]:
     costs = {target: rnn_on_chip.cost(folder, kind, target, padded) for target in LETTER_TARGETS}
-    runs = [rnn.result(folder, kind, padded, seed) for seed in (rnn.PADDED_SEEDS if padded else rnn.SEEDS)]
+    runs = [rnn.result(folder, kind, padded, seed) for seed in rnn.SEEDS]
     means = {target: cost.mean if cost else np.nan for target, cost in costs.items()}
     return [
         {"accuracy": 100 * run.accuracy, "seconds": run.seconds, "parameters": run.parameters} | means
@@ -132,10 +132,8 @@ def rnn_results(folder: Path, kind: str, padded: bool) -> list[dict[str, Any]]:
 
 
 def letters_section(folder: Path, padded: bool, publish: bool) -> None:
-    kinds = [kind for kind in RNN_NAMES if not (padded and kind == "small_gru")]
-    names = [name for name in PUBLISHED | OWN if not (padded and "cortex-m4" in name)]
-    results = {RNN_NAMES[kind]: rnn_results(folder, kind, padded) for kind in kinds}
-    results |= {name: esn_results(folder, name, padded) for name in names}
+    results = {name: rnn_results(folder, kind, padded) for kind, name in RNN_NAMES.items()}
+    results |= {name: esn_results(folder, name, padded) for name in PUBLISHED | OWN}
     header = [
         "model",
         "accuracy %",

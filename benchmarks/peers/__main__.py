@@ -17,7 +17,7 @@ def percent(accuracies: list[float]) -> str:
 
 
 def network_row(folder: Path, kind: str, padded: bool) -> list[object]:
-    seeds = rnn.PADDED_SEEDS if padded else rnn.SEEDS
+    seeds = rnn.SEEDS
     results = [rnn.result(folder, kind, padded, seed) for seed in seeds]
     costs = [rnn_on_chip.cost(folder, kind, target, padded) for target in RNN_TARGETS]
     return [

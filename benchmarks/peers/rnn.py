@@ -11,7 +11,6 @@ from benchmarks.peers.cache import cached
 
 EPOCHS = 150
 SEEDS = (0, 1, 2)
-PADDED_SEEDS = (0, 1)
 
 
 @dataclass(frozen=True)

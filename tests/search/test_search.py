@@ -82,8 +82,8 @@ def test_it_is_an_estimator_that_pickles_without_its_data():
 
 def test_the_gaussian_process_sampler():
     needs.package("torch")
-    result = search(em.ESNClassifier(topology="random"), sampler="gp", n_trials=10)
-    assert len(set(tried(result, "leak_rate"))) >= 9
+    result = search(em.ESNClassifier(topology="random"), sampler="gp", n_trials=12)
+    assert len(set(tried(result, "leak_rate")[4:])) >= 7
     assert result.score(X, y) > 0.9
 
 

@@ -10,7 +10,7 @@ from echomote.estimators.base import seed_of
 from echomote.estimators.classifier import ESNClassifier
 from echomote.model.teaching import Teachable
 from echomote.search.budget import Budget
-from echomote.search.problem import Problem, Score
+from echomote.search.problem import NEEDED_GAIN_OVER_GUESS, Problem, Score
 from echomote.search.space import Choice, Params, Range, Space
 from echomote.targets import costs
 from echomote.targets.verify_recordings import verify_recordings
@@ -63,6 +63,8 @@ class Classification(Problem):
         self.cv, self.seed = cv, seed_of(estimator.random_state)
         self.subset = self.examples.thinned(max(SUBSET_RECORDINGS, 12 * len(self.examples.labels)))
         self.subset_share = len(self.subset.rows) / len(self.examples.rows)
+        if estimator.topology != "bank":
+            self.needed_gain = NEEDED_GAIN_OVER_GUESS
         self.has_subset = self.subset_share <= 0.5
         self.mean_steps = float(self.examples.statistics.recordings.lengths.mean())
 
@@ -126,8 +128,8 @@ class Classification(Problem):
         ]
 
     def trusts(self, default: Params) -> bool:
-        if self.budget is None:
-            return True
+        if self.budget is None or self.estimator.topology != "bank":
+            return bool(self.estimator.topology == "bank")
         roomy = np.sum(self.configured(default).units or 0) >= TRUSTED_UNITS
         return bool(roomy and not self.estimator._teaching().wanted)
 

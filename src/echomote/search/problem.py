@@ -17,6 +17,7 @@ from echomote.targets.verification import Verification
 FIRST_STRIDE = 60  # units
 # Standard errors by which a trial must beat the default. It is the best of many, so chance alone gives it about two.
 NEEDED_GAIN = 3.0
+NEEDED_GAIN_OVER_GUESS = 1.5  # for a default that was not tuned on many data sets, as the full bank was
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from echomote.search.problem import NEEDED_GAIN_OVER_GUESS
 from echomote.search.space import Params
 from echomote.search.trials import Record, Trials, is_contender, summary
 from echomote.targets.costs import Footprint
 from echomote.targets.firmware import TooBigError
 
 FINALISTS = 3
-NEEDED_GAIN_UNDER_BUDGET = 1.5  # standard errors; there the default is only a guess
 SMALLER_SHARES = (0.5, 0.25, 0.125)
 COSTS = ("flash_bytes", "ram_bytes", "cost")
 
@@ -31,7 +31,7 @@ def choose(trials: Trials) -> Record:
         return default
     fresh = [seed + len(trials.seeds) for seed in trials.seeds]
     scores = trials.scores([record["params"] for record in finalists], fresh)
-    needed = NEEDED_GAIN_UNDER_BUDGET if tight else trials.problem.needed_gain
+    needed = NEEDED_GAIN_OVER_GUESS if tight else trials.problem.needed_gain
     clear = [
         (score.parts.mean() + record["score"], -record["number"], record)
         for record, score in zip(finalists, scores, strict=True)

@@ -102,7 +102,9 @@ def _identity(trials: Trials, settings: Mapping[str, Any]) -> dict[str, Any]:
     parameters = {k: v for k, v in problem.estimator.get_params().items() if k not in SAME_ANSWERS}
     named = {"echomote's version": echomote.__version__, "the estimator": type(problem.estimator).__name__}
     named |= parameters | dict(settings)
-    data = {name: value for name, value in vars(problem).items() if name not in ("estimator", "budget")}
+    data = {
+        name: value for name, value in vars(problem).items() if name not in ("estimator", "budget", "default")
+    }
     return {
         "settings": {name: _as_text(value) for name, value in named.items()},
         "data": joblib.hash(data, "sha1", coerce_mmap=True),
