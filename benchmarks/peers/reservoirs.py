@@ -9,6 +9,7 @@ import numpy as np
 import optuna
 
 from echomote.search.nearby import Nearby, stays_nearby
+from echomote.training.regress_bounds import helpful_sides
 
 ALPHAS = np.logspace(2, -13, 16)
 WEIGHTS_A_UNIT = 10
@@ -137,6 +138,7 @@ def tuned_nmse(
     """Searches as echomote does, and scores the library's own fit and prediction on the last of the three parts.
 
     Each trial also gets the best of ALPHAS for free, and the best settings DRAWS reservoirs, as in echomote.
+    Its predictions are held to each side of the training range that helps on validation, by echomote's own rule.
     """
     (x_mean, x_size), (y_mean, y_size) = ((each.mean(), each.std()) for each in parts[0])
     train, validation, test = (
@@ -172,5 +174,9 @@ def tuned_nmse(
         study.enqueue_trial(study.best_params, {"draw": draw})
     study.optimize(objective, n_trials=DRAWS - 1)
     peer = kind(units, study.best_trial.user_attrs.get("draw", seed), **study.best_params)
-    predicted = peer.predict(peer.fit(*train, washout, study.best_trial.user_attrs["alpha"]), test[0])
+    model = peer.fit(*train, washout, study.best_trial.user_attrs["alpha"])
+    predicted, validated = (peer.predict(model, x) for x, _ in (test, validation))
+    ends = train[1].min(axis=0), train[1].max(axis=0)
+    sides = helpful_sides([(validated[washout:, None], validation[1][washout:, None])], *ends)
+    predicted = np.clip(predicted, *np.where(sides, ends, [[-np.inf], [np.inf]]))
     return float(np.square(predicted - test[1])[washout:].mean() / test[1][washout:].var())

@@ -114,3 +114,12 @@ def test_the_examples_run(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"{name}.py"), run_name="__main__")
     assert "NMSE" in capsys.readouterr().out
+
+
+def test_an_output_range_is_kept_and_shown(log, run):
+    model = log.with_suffix(".mote")
+    train = ["train", log, "-o", model, "--task", "regress", "--label-column", "flow", *QUICK]
+    run(*train, "--output-range", "23..")
+    assert "flow is at least 23" in run("inspect", model)
+    assert pd.read_csv(io.StringIO(run("predict", model, log)))["prediction"].min() == pytest.approx(23)
+    assert "LOW..HIGH" in run(*train, "--output-range", "23", status=2)

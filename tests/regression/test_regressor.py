@@ -35,7 +35,7 @@ def test_mackey_glass_follows_its_equation():
 @pytest.mark.parametrize("horizon", [None, 3, [2, 7]])
 def test_the_readout_is_ridge_on_the_states_of_each_series(horizon):
     X, y = np.split(U, [1500, 1700]), np.split(np.column_stack([Y, 1e4 + 50 * U**2]), [1500, 1700])
-    model = small(alpha=1e-3, include_input=False, horizon=horizon).fit(X, y)
+    model = small(alpha=1e-3, include_input=False, horizon=horizon, output_range=None).fit(X, y)
     lead = int(np.max(horizon or 0))
     states = [each.astype(float) for each in model.states(X)]
     ridge = Ridge(1e-3).fit(

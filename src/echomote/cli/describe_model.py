@@ -57,6 +57,7 @@ def model_facts(summary: dict[str, Any]) -> dict[str, str]:
         "Classes": ", ".join(summary.get("classes", ())),
         "Targets": ", ".join(summary.get("targets", ()))
         + (f", up to {summary['horizons'][-1]:,} step(s) ahead" if "horizons" in summary else ""),
+        "Bounds": _bounds_in_words(summary["bounds"]) if "bounds" in summary else "",
         "Settings": settings_in_words(summary["settings"]),
         "Memory": f"{summary['model_bytes']:,} B for what it learns" if "model_bytes" in summary else "",
     }
@@ -69,6 +70,12 @@ def model_facts(summary: dict[str, Any]) -> dict[str, str]:
         facts["RAM"] = within(budget.get("ram_bytes"), budget.get("max_ram"), "B")
         facts["Time"] = within(budget.get("cost"), budget.get("max_cycles"), budget.get("unit"))
     return facts
+
+
+def _bounds_in_words(bounds: list[dict[str, Any]]) -> str:
+    from echomote.model.regression import bounds_in_words
+
+    return "; ".join(f"{each['target']} is {bounds_in_words(each['low'], each['high'])}" for each in bounds)
 
 
 def within(used: float | None, allowed: float | None, unit: str | None) -> str:

@@ -26,7 +26,7 @@ _LEVEL = 0.9
 
 
 class Regress(Task):
-    flags = RESERVOIR_FLAGS | {"horizon", "online"}
+    flags = RESERVOIR_FLAGS | {"horizon", "online", "output_range"}
 
     def targets(self, data: Dataset, estimator: Any = None) -> Any:
         return data.y
@@ -34,6 +34,7 @@ class Regress(Task):
     def _estimator(self, training: Training) -> ESNRegressor:
         return ESNRegressor(
             horizon=training.horizons(),
+            output_range=training.bounds(),
             online=training.online and training.online.lower(),
             random_state=training.seed,
             n_jobs=training.jobs,
@@ -107,6 +108,11 @@ class Regress(Task):
             described |= {"washout": estimator.washout_, "features": len(readout.centre), "max_steps": None}
             described |= {"horizons": list(readout.leads)} if readout.leads[0] else {}
             described |= {"model_bytes": memory_bytes(readout)} if readout.learning else {}
+            if readout.bounds:
+                described["bounds"] = [
+                    {"target": name, "low": low, "high": high}
+                    for name, (low, high) in zip(readout.targets.names, readout.bounds, strict=True)
+                ]
         return described | {"validation": estimator.validation_}
 
     def predict(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:

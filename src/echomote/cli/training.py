@@ -66,6 +66,9 @@ class Training(Budget):
     horizon: Annotated[
         str | None, option("H[,H...]", "Predict 1 to H steps ahead, or at the listed steps.", _MODEL)
     ] = None
+    output_range: Annotated[
+        str | None, option("LOW..HIGH", "Bound a regressor's answers, as in 0.. or 0..5; auto; none.", _MODEL)
+    ] = None
     online: Annotated[
         str | None, option("nlms|rls", "A regressor goes on learning, to follow drift.", _DEVICE)
     ] = None
@@ -149,6 +152,18 @@ class Training(Budget):
                 f"--horizon {self.horizon}: give a number of steps, such as 24, or a list, such as 1,6,24."
             )
         return steps
+
+    def bounds(self) -> Any:
+        """As `ESNRegressor` takes its `output_range`."""
+        text = "auto" if self.output_range is None else self.output_range.strip().lower()
+        if text in ("auto", "none"):
+            return "auto" if text == "auto" else None
+        ends = tuple(_value(end) if end.strip() else None for end in text.split(".."))
+        if len(ends) != 2 or "..." in text or not all(isinstance(end, int | float | None) for end in ends):
+            raise InputError(
+                f"--output-range {self.output_range}: write LOW..HIGH, LOW.., ..HIGH, auto or none."
+            )
+        return ends
 
     def class_weights(self, labels: Collection[Any]) -> str | dict[Any, float] | None:
         if self.class_weight is None or self.class_weight.lower() == "balanced":

@@ -24,7 +24,8 @@ def unit_order(layout: Layout) -> list[tuple[int, int, int]]:
 
 
 def stepwise_bytes(readout: Stepwise) -> int:
-    return int(readout.weights.nbytes + readout.bias.nbytes + readout.centre.nbytes)
+    limits = 2 * len(readout.bounds) * readout.bias.itemsize
+    return int(readout.weights.nbytes + readout.bias.nbytes + readout.centre.nbytes + limits)
 
 
 def memory_bytes(readout: Stepwise) -> int:

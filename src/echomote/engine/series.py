@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from echomote.engine import native, reference
-from echomote.model import Array, Model, Reservoir, Signal
+from echomote.model import Array, Model, Reservoir, Signal, changed
 from echomote.model.formats import POOLED_FRACTION
-from echomote.model.regression import Overall, Stepwise
+from echomote.model.regression import Bounds, Overall, Stepwise
 
 CACHED_STATES = 1 << 16  # a piece's states stay in the second-level cache
 WORK_AT_ONCE = 1 << 26  # weights times steps: some tens of milliseconds, after which Ctrl-C is seen
@@ -103,12 +103,24 @@ class Reader:
         outputs, units = self.readout.weights.shape
         self._columns = np.zeros((units, outputs + -outputs % PADDED_OUTPUTS), self.readout.bias.dtype)
         self._columns[:, :outputs] = self.readout.weights.T
+        self._limits = (
+            np.tile(self.readout.limits(), len(self.readout.leads)) if self.readout.bounds else None
+        )
 
     def features(self, states: Array) -> Array:
         return (states << self._widening if self._widening else states) - self._centre
 
     def sums(self, states: Array) -> Array:
         """From (rows, units) to (rows, outputs)."""
+        return self.bounded(self._free_sums(states))
+
+    def bounded(self, sums: Array) -> Array:
+        """Takes (..., outputs)."""
+        return (
+            sums if self._limits is None else np.minimum(np.maximum(sums, self._limits[0]), self._limits[1])
+        )
+
+    def _free_sums(self, states: Array) -> Array:
         readout, features = self.readout, self.features(states)
         if self._engine == "numpy":
             return (
@@ -132,6 +144,10 @@ class Reader:
         for rows, states in runner.pieces(series):
             sums[rows] = self.sums(states)
         return sums
+
+
+def with_bounds(model: Model, bounds: Bounds) -> Model:
+    return changed(model, readout=changed(model.readout, bounds=bounds))  # type: ignore[no-any-return]
 
 
 def scoring_part(model: Model) -> Model:

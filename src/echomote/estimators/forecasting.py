@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echomote.engine.series import Reader, Runner, close_loop
+from echomote.engine.series import Reader, Runner, close_loop, with_bounds
 from echomote.errors import EchomoteWarning, InputError
 from echomote.model import Array, Model
 from echomote.model.limits import MAX_STEPS
@@ -50,15 +50,19 @@ def forecast(
         width = at_level(notes["intervals"], level)[:steps]
         return Interval(latest[:steps], latest[:steps] - width, latest[:steps] + width)
 
-    path = close_loop(reader, runner, latest[:1], _known_inputs(model, readout, steps, future)[None])[0]
+    known, twin = _known_inputs(model, readout, steps, future)[None], runner.fork()
+    path = close_loop(reader, runner, latest[:1], known)[0]
     low, high = (np.array(notes[name], np.float32) for name in ("target_low", "target_high"))
-    margin = RANGE_MARGIN * (high - low) + 1e-6 * np.abs(high)
-    if (outside := ~((low - margin <= path) & (path <= high + margin))).any():
-        step, target = np.argwhere(outside)[0]
+    escape = _escape(path, readout, low, high)
+    if not escape and _touches_a_bound(path, readout):
+        # A loop that rests against its bound looks tame, so see where it would have gone.
+        free = Reader(with_bounds(model, ()))
+        unbounded = close_loop(free, twin, free.values(free.sums(last))[:, 0], known)[0]
+        if escape := _escape(unbounded, readout, low, high):
+            escape = f"but for its bounds, {escape}"
+    if escape:
         warnings.warn(
-            f"the closed loop leaves the training range at step {step + 1}: {readout.targets.names[target]} is "
-            f"{path[step, target]:.4g}, and was {low[target]:.4g} to {high[target]:.4g}. Do not trust it from there "
-            "on. Raise alpha, or forecast directly with a longer horizon.",
+            f"{escape}. Do not trust it from there on. Raise alpha, or forecast directly with a longer horizon.",
             EchomoteWarning,
             stacklevel=3,
         )
@@ -70,6 +74,26 @@ def forecast(
         np.vstack([path[: len(measured)] - measured, np.minimum(rest - measured[-1], low)]),
         np.vstack([path[: len(measured)] + measured, np.maximum(rest + measured[-1], high)]),
     )
+
+
+def _escape(path: Array, readout: Stepwise, low: Array, high: Array) -> str | None:
+    """Where a path first leaves the training range, in words."""
+    margin = RANGE_MARGIN * (high - low) + 1e-6 * np.abs(high)
+    if not (outside := ~((low - margin <= path) & (path <= high + margin))).any():
+        return None
+    step, target = np.argwhere(outside)[0]
+    return (
+        f"the closed loop leaves the training range at step {step + 1}: {readout.targets.names[target]} is "
+        f"{path[step, target]:.4g}, and was {low[target]:.4g} to {high[target]:.4g}"
+    )
+
+
+def _touches_a_bound(path: Array, readout: Stepwise) -> bool:
+    if not readout.bounds:
+        return False
+    with np.errstate(over="ignore"):
+        lowest, highest = readout.targets.values(readout.limits())
+    return bool(((path <= lowest) | (path >= highest)).any())
 
 
 def _known_inputs(model: Model, readout: Stepwise, steps: int, future: Any) -> Array:

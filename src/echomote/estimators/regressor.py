@@ -1,6 +1,7 @@
 """ESNRegressor: numbers for every step of a series, or for a whole recording."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ from echomote.model import Model
 from echomote.model.regression import Learning, Overall, Stepwise
 from echomote.training import regress_scores
 from echomote.training.classifier import extract
+from echomote.training.regress_bounds import given_bounds, is_automatic
 from echomote.training.regress_data import Series
 from echomote.training.regress_overall import (
     Measured,
@@ -55,6 +57,9 @@ class ESNRegressor(FittedRegressor):
         shortest series, and at most 100.
     alpha : float, optional
         The ridge regularisation. By default it is chosen on later steps than those that were learnt.
+    output_range : "auto", None or (low, high)
+        Bounds on the answers at every step, in the targets' units; either end may be None. "auto" keeps each side
+        of each target's training range that validation shows to help, unless the model goes on learning.
     online : "nlms" or "rls", optional
         Lets `stream()` and the exported C go on learning. RLS needs floats, and RAM of 2 * units^2 bytes.
     learning_rate : float
@@ -119,6 +124,7 @@ class ESNRegressor(FittedRegressor):
         include_input: bool = True,
         standardize: bool = True,
         alpha: float | None = None,
+        output_range: str | Sequence[float | None] | None = "auto",
         online: str | None = None,
         learning_rate: float = 0.5,
         forgetting: float | None = None,
@@ -154,6 +160,7 @@ class ESNRegressor(FittedRegressor):
         self.include_input = include_input
         self.standardize = standardize
         self.alpha = alpha
+        self.output_range = output_range
         self.online = online
         self.learning_rate = learning_rate
         self.forgetting = forgetting
@@ -211,6 +218,8 @@ class ESNRegressor(FittedRegressor):
                     raise InputError(
                         "horizon, online and validation need a target for every step, not one a recording."
                     )
+                if given_bounds(self.output_range, 1):
+                    raise InputError("output_range needs a target for every step, not one a recording.")
                 recordings, groups = (
                     inputs.as_recordings(X)[0],
                     None if groups is None else np.asarray(groups),
@@ -243,13 +252,18 @@ class ESNRegressor(FittedRegressor):
             one_of("nlms", "rls").check("online", self.online)
         if self.forgetting is not None:
             between(0.5, 1).check("forgetting", self.forgetting)
+        given_bounds(self.output_range, 1)
         positive(1).check("learning_rate", self.learning_rate)
         return Settings.of(vars(self) | {"washout": 0 if self.washout is None else self.washout})
 
     def _frame(self, series: Series) -> Frame:
         rate = self.learning_rate if self.online == "nlms" else self.forgetting or CHIP_FORGETTING
         learning = Learning("nlms" if self.online == "nlms" else "rls", float(rate)) if self.online else None
-        return draw_frame(series, self._settings(), seed_of(self.random_state), learning)
+        frame = draw_frame(series, self._settings(), seed_of(self.random_state), learning)
+        return replace(frame, bounds=given_bounds(self.output_range, len(frame.names)))
+
+    def _chooses_bounds(self) -> bool:
+        return is_automatic(self.output_range) and self.online is None
 
     def _blank(self, examples: Measured) -> Model:
         return blank_overall(examples, self._settings(), seed_of(self.random_state))
@@ -269,10 +283,12 @@ class ESNRegressor(FittedRegressor):
                 rows = frame.rows()
                 validated = validate(examples, rows, self.alpha, frame.rounded)
                 coefficients = validated.coefficients()
-                model = frame.model(coefficients, validated.gram)
                 held_out_linear, linear = regress_scores.fit_linear(examples)
                 held_out = frame.model(validated.held_out, validated.gram)
-                found = regress_scores.held_out_notes(examples, held_out, held_out_linear)
+                found, bounds = regress_scores.held_out_notes(
+                    examples, held_out, held_out_linear, self._chooses_bounds()
+                )
+                model = replace(frame, bounds=bounds).model(coefficients, validated.gram)
                 found |= {"alpha": validated.alpha, "linear": linear}
                 found |= {"target_low": examples.low.tolist(), "target_high": examples.high.tolist()}
                 going_on = rows, Recursive(coefficients, validated.alpha, validated.gram)
@@ -297,6 +313,7 @@ class ESNRegressor(FittedRegressor):
         """Learns further steps by recursive least squares; the scaling, alpha and intervals stay.
 
         A lone `X` continues the series that was last learnt, unless `reset`. The first call is `fit`.
+        Automatic bounds are dropped, as they would keep the model from following a drift.
         """
         if not hasattr(self, "model_"):
             return self.fit(X, y)
@@ -305,6 +322,7 @@ class ESNRegressor(FittedRegressor):
         pairs = list(self._pairs(X, y))  # all is checked before anything is learnt
         mean, deviation = (np.array(self.notes_[name]) for name in ("target_mean", "target_deviation"))
         frame, coefficients = Frame.behind(self.model_, mean, deviation)
+        frame = replace(frame, bounds=given_bounds(self.output_range, len(frame.names)))
         rows, recursive = self._going_on or (
             frame.rows(),
             Recursive(coefficients, self.alpha_, None),

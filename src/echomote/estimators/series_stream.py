@@ -39,8 +39,9 @@ class SeriesStream:
         if self._state is None:
             raise InputError("nothing has been pushed since the last reset.")
         reader, learner = self._reader, self._learner
-        sums = learner.sums(reader.features(self._state[0]))[None] if learner else reader.sums(self._state)
-        return reader.values(sums).ravel()
+        if learner is None:
+            return reader.values(reader.sums(self._state)).ravel()
+        return reader.values(reader.bounded(learner.sums(reader.features(self._state[0])))[None]).ravel()
 
     def learn(self, targets: Any) -> bool:
         """Takes what the latest outputs should have been. It is False, and learns nothing, during the washout."""

@@ -1,11 +1,11 @@
 """Readouts whose outputs are numbers. docs/regression.md specifies their arithmetic."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from echomote.model.formats import POOLED_FRACTION
-from echomote.model.limits import MAX_STEPS
+from echomote.model.limits import MAX_SAMPLE, MAX_STEPS
 from echomote.model.readout import Linear
 from echomote.model.reservoir import Reservoir
 from echomote.model.signal import Signal
@@ -18,6 +18,9 @@ TARGET_LIMIT = 1 << 30
 FINE_WEIGHT_LIMIT = 32767 << 16  # a weight that is learning has 16 more fraction bits
 ERROR_LIMIT = 16.0  # deviations: a wild target teaches a float model no more than this
 RLS_SPREAD = 100.0  # the first, and largest, variance that RLS allows a weight
+FLOAT_LIMIT = 1e38  # stands for an open side of a float sum, as TARGET_LIMIT does for an integer one
+
+Bounds: TypeAlias = tuple[tuple[float | None, float | None], ...]  # each target's low and high; None is open
 
 
 class Targets(Stage, frozen=True):
@@ -62,7 +65,8 @@ class Stepwise(Stage, frozen=True):
     """sums = bias + weights @ (state - centre), after every sample. Outputs run lead by lead, then target by target.
 
     `leads` says how many steps ahead each group of outputs looks. `feeds` names, for each target, the channel
-    whose next sample its first lead predicts, which is what lets a forecast close the loop.
+    whose next sample its first lead predicts, which is what lets a forecast close the loop. `bounds`, if any,
+    are in the targets' own units, and the sums are clamped to the `limits` that follow from them.
     """
 
     targets: Targets
@@ -72,6 +76,7 @@ class Stepwise(Stage, frozen=True):
     leads: tuple[int, ...] = (0,)
     feeds: tuple[int, ...] = ()
     learning: Learning | None = None
+    bounds: Bounds = ()
 
     @property
     def outputs(self) -> int:
@@ -84,6 +89,20 @@ class Stepwise(Stage, frozen=True):
     @property
     def shift(self) -> int:
         return product_shift(len(self.centre))
+
+    def limits(self) -> Array:
+        """(2, targets): the lowest and highest sums, rounded inward so that no value passes its bound."""
+        inward, targets = np.array([[1], [-1]], np.float32), self.targets
+        ends = np.array(self.bounds, np.float32).T
+        ends = np.where(np.isnan(ends), -inward * np.inf, ends)
+        widest = TARGET_LIMIT if self.integer else FLOAT_LIMIT
+        with np.errstate(over="ignore"):
+            sums = (ends - targets.offset) / targets.step
+            for _ in range(4):  # three roundings lie between a bound and its value
+                outside = inward * targets.values(sums) < inward * ends
+                sums = np.where(outside, np.nextafter(sums, inward * np.inf), sums)
+        sums = np.clip(inward * np.ceil(inward * sums) if self.integer else sums, -widest, widest)
+        return np.minimum(sums, sums[1]).astype(self.bias.dtype)
 
     def check(self, signal: Signal, reservoir: Reservoir | None, classes: int) -> None:
         require(reservoir is not None and not classes, "a regressor needs a reservoir, and has no classes.")
@@ -106,6 +125,8 @@ class Stepwise(Stage, frozen=True):
         limits = ((1 << POOLED_FRACTION) - 1, 32767, BIAS_LIMIT) if integer else (1e12, 1e12, 1e12)
         for values, limit in zip((self.centre, self.weights, self.bias), limits, strict=True):
             require(np.abs(values.astype(float)).max() <= limit, "an output could overflow.")
+        require(len(self.bounds) in (0, count), "the bounds must be a pair for each target.")
+        require(all(in_order(*pair) for pair in self.bounds), "a target's bounds are out of range.")
         if self.learning is not None:
             self._check_learning(self.learning)
 
@@ -133,6 +154,16 @@ class Overall(Stage, frozen=True):
     def check(self, signal: Signal, reservoir: Reservoir | None, classes: int) -> None:
         require(not classes, "a regressor has no classes.")
         self.linear.check(signal, reservoir, len(self.targets.names))
+
+
+def in_order(low: float | None, high: float | None) -> bool:
+    usable = all(end is None or abs(end) <= MAX_SAMPLE for end in (low, high))
+    return usable and (low is None or high is None or low < high)
+
+
+def bounds_in_words(low: float | None, high: float | None) -> str:
+    sides = [f"at {side} {end:.7g}" for side, end in (("least", low), ("most", high)) if end is not None]
+    return " and ".join(sides) or "unbounded"
 
 
 def product_shift(units: int) -> int:

@@ -121,7 +121,11 @@ class EveryStep(Problem):
 
     def estimate(self, params: Params) -> costs.Footprint:
         assert self.budget is not None
-        return stepwise_footprint(self.configured(params)._frame(self.series).blank(), self.budget.target)
+        estimator = self.configured(params)
+        frame = estimator._frame(self.series)
+        if estimator._chooses_bounds():  # only the fit will tell, so leave room for them
+            frame = replace(frame, bounds=((0.0, 1.0),) * len(frame.names))
+        return stepwise_footprint(frame.blank(), self.budget.target)
 
     def measure(self, estimator: ESNRegressor) -> costs.Footprint:
         assert self.budget is not None

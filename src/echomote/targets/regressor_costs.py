@@ -13,6 +13,8 @@ TERM_PRICES = {"avr": (85, 420), "avr, no multiplier": (330, 800), "fpu": (9, 8)
 LEARNING_TERMS = 3.5  # for each weight: gathering, weighing again, and moving it
 FACTOR_TERMS = 2.0  # for each entry of the RLS factors
 LEARNING_CODE = {"avr": 1000, "other": 450}
+BOUNDING_TERMS = 1.0  # for each output
+BOUNDING_CODE = {"avr": 130, "other": 50}
 
 
 def stepwise_footprint(model: Model, target: Target) -> Footprint:
@@ -36,6 +38,9 @@ def stepwise_footprint(model: Model, target: Target) -> Footprint:
         terms += LEARNING_TERMS * terms + is_rls * FACTOR_TERMS * units**2 / 2
         code += LEARNING_CODE["avr" if is_avr else "other"]
         stack += readout.centre.nbytes * (1 + is_rls)
+    if readout.bounds:
+        terms += BOUNDING_TERMS * readout.outputs
+        code += BOUNDING_CODE["avr" if is_avr else "other"]
     reading = terms * TERM_PRICES[kind][not model.integer]
     return Footprint(
         round(tables + code),

@@ -78,7 +78,7 @@ def _host_sums(model: Model, stretches: Sequence[Stretch], learner: Learner | No
             sums.append(learner.sums(features))
             if model.reservoir.washout <= step < len(wanted):
                 learner.learn(features, wanted[step])
-        found.append(np.array(sums))
+        found.append(reader.bounded(np.array(sums)))
     return found
 
 

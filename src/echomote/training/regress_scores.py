@@ -1,14 +1,16 @@
 """Scores a regressor beside two plain baselines, and measures the held-out errors that give its intervals."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from echomote.engine.series import Reader, Runner, close_loop
+from echomote.engine.series import Reader, Runner, close_loop, with_bounds
 from echomote.model import Array, Model
-from echomote.model.regression import Stepwise
+from echomote.model.regression import Bounds, Stepwise
+from echomote.training.regress_bounds import helpful_sides, kept_bounds, range_before
 from echomote.training.regress_data import Series, Window, slices, spread_windows
 from echomote.training.regress_sums import CUTS, ROWS_AT_ONCE, Rows, validate
 
@@ -144,30 +146,52 @@ def at_level(widths: list[Any], level: float) -> Array:
     return (below + place % 1 * (above - below)).astype(np.float32)
 
 
-def held_out_notes(series: Series, model: Model, linear: dict[str, Any]) -> dict[str, Any]:
-    """The scores and intervals of a model and baseline that have not seen the last stretch of the rows."""
+def held_out_notes(
+    series: Series, model: Model, linear: dict[str, Any], choose_bounds: bool
+) -> tuple[dict[str, Any], Bounds]:
+    """The scores and intervals of a model and baseline that have not seen the last stretch of the rows.
+
+    With them come the bounds for the model that learns all the rows: this one's, unless they are to be chosen.
+    """
     readout, reservoir = model.readout, model.reservoir
     assert isinstance(readout, Stepwise) and reservoir is not None
     source = series.validation or series
     total = int(source.rows.sum())
-    windows = spread_windows(
-        source.rows, 0 if series.validation else int(CUTS[-1] * total), total, HELD_OUT_ROWS, 4
-    )
+    cut = 0 if series.validation else int(CUTS[-1] * total)
+    windows = spread_windows(source.rows, cut, total, HELD_OUT_ROWS, 4)
     reader, runner = Reader(model), Runner(model.signal, reservoir)
-    tally, errors, stretches = Tally(readout.leads, readout.targets.names), [], []
+    stretches, sums, bounds = [], [], readout.bounds
     period = max(tap.frame for tap in reservoir.taps)
     for number, start, stop in windows:
         first = max(start - WARM_UP, 0) // period * period
         x, y = source.read(Window(number, first, series.washout + stop + series.leads[-1]))
         runner.reset()
         stretches.append((x, y, series.washout + start - first))
-        errors.append(
-            tally.add_series(x, y, reader.values(reader.along(runner, x)), stretches[-1][2], linear)
-        )
+        sums.append(reader.along(runner, x))
+    if choose_bounds:
+        # What is judged is the range that this readout learnt from, which owes nothing to the steps that judge it.
+        known = (series.low, series.high) if series.validation else range_before(series, cut)
+        sides = helpful_sides(_answers(reader, stretches, sums), *known)
+        reader = Reader(with_bounds(model, kept_bounds(sides, *known)))
+        bounds = kept_bounds(sides, series.low, series.high)
+    tally = Tally(readout.leads, readout.targets.names)
+    errors = [
+        tally.add_series(x, y, reader.values(reader.bounded(each)), start, linear)
+        for (x, y, start), each in zip(stretches, sums, strict=True)
+    ]
     notes = {"validation": tally.summary(), "intervals": half_widths(np.concatenate(errors))}
     if readout.feeds:
         notes["loop_intervals"] = half_widths(_loop_errors(reader, runner, stretches))
-    return notes
+    return notes, bounds
+
+
+def _answers(
+    reader: Reader, stretches: list[tuple[Array, Array, int]], sums: list[Array]
+) -> Iterator[tuple[Array, Array]]:
+    """Each stretch's predictions and truth, on the steps that are scored."""
+    for (_, y, start), each in zip(stretches, sums, strict=True):
+        truth = ahead(y, reader.readout.leads, start)
+        yield reader.values(each)[start : start + len(truth)], truth
 
 
 def _loop_errors(reader: Reader, runner: Runner, stretches: list[tuple[Array, Array, int]]) -> Array:

@@ -11,7 +11,7 @@ from echomote.engine.series import Runner
 from echomote.errors import InputError
 from echomote.model import Array, Model, Reservoir, Signal, changed, limits
 from echomote.model.formats import POOLED_FRACTION
-from echomote.model.regression import BIAS_LIMIT, Learning, Stepwise, Targets, product_shift
+from echomote.model.regression import BIAS_LIMIT, Bounds, Learning, Stepwise, Targets, product_shift
 from echomote.training.regress_data import Series
 from echomote.training.regress_sums import Rows
 from echomote.training.reservoir import make_reservoir, make_signal
@@ -86,6 +86,7 @@ class Frame:
     leads: tuple[int, ...]
     feeds: tuple[int, ...]
     learning: Learning | None
+    bounds: Bounds = ()
 
     def rows(self) -> Rows:
         runner, unit = Runner(self.signal, self.reservoir), 2.0**-self.reservoir.format.fraction
@@ -139,7 +140,14 @@ class Frame:
             )
         bias = bias.ravel().astype(np.int32 if integer else np.float32)
         readout = Stepwise(
-            targets, centre, np.ascontiguousarray(weights.T), bias, self.leads, self.feeds, learning
+            targets,
+            centre,
+            np.ascontiguousarray(weights.T),
+            bias,
+            self.leads,
+            self.feeds,
+            learning,
+            self.bounds,
         )
         return Model(self.signal, self.reservoir, readout, None)
 
@@ -151,7 +159,7 @@ class Frame:
 
     @classmethod
     def behind(cls, model: Model, mean: Array, deviation: Array) -> tuple["Frame", Array]:
-        """The frame and coefficients that would give this model."""
+        """The frame and coefficients that would give this model, less its bounds."""
         readout, reservoir = model.readout, model.reservoir
         assert isinstance(readout, Stepwise) and reservoir is not None
         targets, tiled = readout.targets, partial(np.tile, reps=len(readout.leads))
