@@ -16,7 +16,7 @@ from echomote.model.limits import MAX_STEPS
 from echomote.training.batches import require_pooled_steps, sum_batches
 from echomote.training.discriminant import Discriminant, choose_discriminant
 from echomote.training.emphasis import emphasis
-from echomote.training.features import emphasised, fit_standardiser, in_deviations
+from echomote.training.features import fit_standardiser, in_deviations
 from echomote.training.folds import grouped_folds, stratified_folds
 from echomote.training.quantise import quantise_scores
 from echomote.training.reservoir import make_reservoir, make_signal
@@ -27,6 +27,7 @@ from echomote.training.settings import Settings
 UNVALIDATED = -1  # the group of recordings that are only trained on
 SAMPLE_RECORDINGS = 4096
 SAMPLE_VALUES = 1 << 24
+ZOOM = 2.0  # a bank's features saturate at two deviations, so that an odd recording counts for less
 
 # Given the signal, reservoir and standardiser, the moments of all the recordings.
 Summation = Callable[["Examples", Signal, Reservoir, Standardiser, int], Moments]
@@ -102,11 +103,12 @@ class Examples:
     def targets(self, rows: Array | slice) -> Array:
         return np.eye(len(self.labels))[self.classes[rows]]
 
-    def standardiser(self, reservoir: Reservoir, features: Array) -> Standardiser:
-        """For the sample's features."""
-        plain, rows = fit_standardiser(features), self.rows
-        table = (in_deviations(plain, features), self.targets(rows), self.weights[rows])
-        return emphasised(plain, emphasis(reservoir, *table, self.folds()))
+    def prepare(self, reservoir: Reservoir, features: Array) -> tuple[Standardiser, Array]:
+        """The standardiser of the sample's features, and a factor for each of them while the readout is solved."""
+        zoom = ZOOM if len(reservoir.taps) > 1 else 1.0
+        standardiser, rows = fit_standardiser(features, zoom=zoom), self.rows
+        table = (in_deviations(standardiser, features) / zoom, self.targets(rows), self.weights[rows])
+        return standardiser, emphasis(reservoir, *table, self.folds()) / zoom
 
     def folds(self, count: int = 5) -> list[Array] | None:
         return (
@@ -123,7 +125,8 @@ class Features:
     signal: Signal
     reservoir: Reservoir
     standardiser: Standardiser
-    path: RidgePath
+    factors: Array
+    path: RidgePath  # of the features times the factors
 
 
 def extract(
@@ -149,16 +152,15 @@ def extract(
         5 * side**2 + 5 * len(rows) * reservoir.features, f"a readout of {reservoir.features:,} features"
     )
     features = engine.features(signal, reservoir, statistics.recordings, threads)
-    standardiser = examples.standardiser(reservoir, features)
+    standardiser, factors = examples.prepare(reservoir, features)
     moments = (
-        summation(examples, signal, reservoir, standardiser, threads)
+        summation(examples, signal, reservoir, standardiser, threads).scaled(factors)
         if summation and examples.sampled
         else None
     )
-    path = RidgePath(
-        in_deviations(standardiser, features), examples.targets(rows), examples.weights[rows], moments, rough
-    )
-    found = Features(signal, reservoir, standardiser, path)
+    table = in_deviations(standardiser, features) * factors
+    path = RidgePath(table, examples.targets(rows), examples.weights[rows], moments, rough)
+    found = Features(signal, reservoir, standardiser, factors, path)
     if keep and not examples.sampled:
         examples.kept[recipe] = found
     return found
@@ -166,6 +168,7 @@ def extract(
 
 def assemble(examples: Examples, features: Features, discriminant: Discriminant, readout_bits: int) -> Model:
     weights, bias = discriminant.solve()
+    weights = weights * features.factors
     # Moving all the classes' scores together changes no answer, and leaves the weights their least range.
     weights = (weights - (weights.max(axis=0) + weights.min(axis=0)) / 2) / FEATURE_UNIT
     bias = bias - bias.mean()

@@ -1,7 +1,7 @@
 """Finds which time scales and poolings tell the classes apart, so that the readout leans on those.
 
 A bank covers every time scale, and most data has its classes in a few. Ridge regression treats all features alike,
-so the rest would only add noise.
+so the rest would only add noise. The factors end up in the readout's weights, and cost the chip nothing.
 """
 
 from collections import defaultdict
@@ -16,7 +16,6 @@ JUDGED_FEATURES = 96  # of a family; its other rings are much like these
 RELATIVE_ALPHA = 0.1  # times the number of features
 SHARPNESS = 4  # a family's share of the readout goes as its error to the minus this
 LEAST_SHARE = 0.03  # of the best family's: a weak one may still be all that tells two classes apart
-LARGEST_FACTOR = 2.0  # features saturate at 4 deviations, over this
 
 
 def families(reservoir: Reservoir) -> list[Array]:
@@ -43,7 +42,7 @@ def emphasis(
     )
     for group, share in zip(groups, (errors.min() / errors) ** SHARPNESS + LEAST_SHARE, strict=True):
         factors[group] = np.sqrt(share)
-    return factors / max(np.sqrt(np.square(factors).mean()), factors.max() / LARGEST_FACTOR)
+    return factors / np.sqrt(np.square(factors).mean())
 
 
 def _held_out_error(features: Array, targets: Array, weights: Array, folds: Sequence[Array] | None) -> float:

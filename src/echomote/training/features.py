@@ -9,24 +9,19 @@ from echomote.model.formats import FEATURE_UNIT, POOLED_FRACTION
 DEVIATION_FLOOR = 0.02  # added, so that a feature which hardly varies is not blown up into noise
 
 
-def fit_standardiser(features: Array, floor: float = DEVIATION_FLOOR) -> Standardiser:
+def fit_standardiser(features: Array, floor: float = DEVIATION_FLOOR, zoom: float = 1.0) -> Standardiser:
+    """Features saturate at 4 deviations, over `zoom`."""
     values = features.astype(np.float32, copy=False)
     centre = values.mean(axis=0, dtype=np.float64)
     deviation = np.sqrt(np.square(values - centre.astype(np.float32)).mean(axis=0, dtype=np.float64))
     if features.dtype.kind == "f":
         return Standardiser(
-            centre.astype(np.float32), (FEATURE_UNIT / (deviation + floor)).astype(np.float32)
+            centre.astype(np.float32), (zoom * FEATURE_UNIT / (deviation + floor)).astype(np.float32)
         )
-    gain = (FEATURE_UNIT << 16) / (deviation + floor * (1 << POOLED_FRACTION))
+    gain = zoom * (FEATURE_UNIT << 16) / (deviation + floor * (1 << POOLED_FRACTION))
     return Standardiser(np.rint(centre).astype(np.int16), np.rint(gain).astype(np.int16))
 
 
-def emphasised(standardiser: Standardiser, factors: Array) -> Standardiser:
-    gain = standardiser.gain * factors
-    dtype = standardiser.gain.dtype
-    return Standardiser(standardiser.centre, (np.rint(gain) if dtype.kind == "i" else gain).astype(dtype))
-
-
 def in_deviations(standardiser: Standardiser, features: Array) -> Array:
-    """The very features that the model's readout will see, in float64; their deviation is 1, times any emphasis."""
+    """The very features that the model's readout will see, in float64 with a deviation of about the zoom."""
     return np.multiply(standardise(standardiser, features), 1 / FEATURE_UNIT, dtype=np.float64)

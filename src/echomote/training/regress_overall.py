@@ -52,8 +52,8 @@ class Measured(Examples):
         self.mean, deviation = values.mean(axis=0), values.std(axis=0)
         self.deviation = np.where(deviation > 1e-30, deviation, 1.0)
 
-    def standardiser(self, reservoir: Reservoir, features: Array) -> Standardiser:
-        return fit_standardiser(features)
+    def prepare(self, reservoir: Reservoir, features: Array) -> tuple[Standardiser, Array]:
+        return fit_standardiser(features), np.ones(features.shape[1])
 
     def targets(self, rows: Array | slice) -> Array:
         return (self.values[rows] - self.mean) / self.deviation

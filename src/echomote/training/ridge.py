@@ -47,6 +47,17 @@ class Moments:
             rows.T @ (targets * root),
         )
 
+    def scaled(self, factors: Array) -> "Moments":
+        """As if each feature had been multiplied by its factor."""
+        column = factors[:, None]
+        return Moments(
+            self.weight,
+            self.features * factors,
+            self.targets,
+            self.gram * column * factors,
+            self.cross * column,
+        )
+
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(*(getattr(self, name) + getattr(other, name) for name in self.__dataclass_fields__))
 
