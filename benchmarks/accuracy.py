@@ -51,7 +51,7 @@ def set_row(folder: Path, name: str) -> list[float]:
         [accuracy(em.ESNClassifier(random_state=seed, precision="int"), train, test) for seed in SET_SEEDS],
         [accuracy(em.ESNClassifier(), train, test)],
         [accuracy(em.ESNSearch(), train, test)],
-        [100 * minirocket.accuracy(folder, name)],
+        [100 * minirocket.accuracy(folder, name, None, seed) for seed in SET_SEEDS],
         [accuracy(em.ESNClassifier(random_state=seed), few[seed], test) for seed in SET_SEEDS],
         [100 * minirocket.accuracy(folder, name, FEW, seed) for seed in SET_SEEDS],
     ]

@@ -7,6 +7,7 @@ there to measure a changed product.
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ import numpy as np
 
 import echomote as em
 from benchmarks import common
-from benchmarks.accuracy import LETTER_SEEDS, letter_parts, spread, with_means
+from benchmarks.accuracy import LETTER_SEEDS, SET_SEEDS, letter_parts, spread, with_means
 from benchmarks.chips import LETTER_BUDGET
 from benchmarks.datasets import CLASSIFICATION, classification
 from benchmarks.peers import chip, forest, minirocket, rnn, rnn_on_chip
@@ -101,10 +102,10 @@ def esn_results(folder: Path, name: str, padded: bool) -> list[dict[str, Any]]:
     """One for each split. Firmware is measured for the first."""
     make, results = (PUBLISHED | OWN)[name], []
     for seed, train, test in letter_parts(folder, LETTER_SEEDS, padded):
-        job = (make(seed), train, test, LETTER_TARGETS if seed == 0 else (), name in PUBLISHED)
-        results.append(
-            cached(lambda job=job: searched(*job), "echomote-letters", model=name, padded=padded, seed=seed)
+        job = partial(
+            searched, make(seed), train, test, LETTER_TARGETS if seed == 0 else (), name in PUBLISHED
         )
+        results.append(cached(job, "echomote-letters", model=name, padded=padded, seed=seed))
     return results
 
 
@@ -173,23 +174,23 @@ def plot_letters(results: dict[str, list[dict[str, Any]]]) -> None:
     figure.savefig(common.FIGURES / "letters.png", dpi=110)
 
 
-def set_result(folder: Path, name: str, target: str) -> dict[str, Any]:
-    search = em.ESNSearch(target=target, max_flash=SET_BUDGETS[target], n_jobs=1)
-    return cached(
-        lambda: searched(search, *classification(folder, name), (target,)),
-        "echomote-sets",
-        name=name,
-        target=target,
-    )
+def set_result(folder: Path, name: str, target: str) -> tuple[float, float, float]:
+    """The mean accuracy of the seeds, and the flash and instructions of the first."""
+    results = []
+    for seed in SET_SEEDS:
+        search = own_search(target=target, max_flash=SET_BUDGETS[target])(seed)
+        job = partial(searched, search, *classification(folder, name), (target,) if seed == 0 else ())
+        results.append(cached(job, "echomote-sets", name=name, target=target, seed=seed))
+    return float(np.mean([each["accuracy"] for each in results])), results[0]["flash"], results[0][target]
 
 
 def sets_section(folder: Path, publish: bool) -> None:
-    points: dict[str, list[tuple[float, float, float]]] = {}
-    for target, flash in SET_BUDGETS.items():
-        results = [set_result(folder, name, target) for name in CLASSIFICATION]
-        points[f"echomote, {flash // 1024} KB on {target}"] = [
-            (r["accuracy"], r["flash"], r[target]) for r in results
+    points = {
+        f"echomote, {flash // 1024} KB on {target}": [
+            set_result(folder, name, target) for name in CLASSIFICATION
         ]
+        for target, flash in SET_BUDGETS.items()
+    }
     for trees in forest.TREES:
         forests = [forest.result(folder, name, trees) for name in CLASSIFICATION]
         costs = [each.cost("cortex-m4") for each in forests]
@@ -198,7 +199,10 @@ def sets_section(folder: Path, publish: bool) -> None:
             for each, cost in zip(forests, costs, strict=True)
         ]
         points[f"forest of {trees} on cortex-m4"] = figures
-    peer = [100 * minirocket.accuracy(folder, name) for name in CLASSIFICATION]
+    peer = [
+        100 * np.mean([minirocket.accuracy(folder, name, None, seed) for seed in SET_SEEDS])
+        for name in CLASSIFICATION
+    ]
     rows = with_means(np.column_stack([*(np.array(each)[:, 0] for each in points.values()), peer]).tolist())
     for label, column in (("median flash, B", 1), ("median instructions", 2)):
         rows.append(

@@ -18,6 +18,7 @@ class Budget:
     max_ram: int
     max_cycles: int | None
     max_push: int | None  # the work that fits between two samples
+    names_flash: bool = False  # whether max_flash is the user's own figure
 
     def limits(self) -> tuple[int | None, ...]:
         """In the order of Footprint's fields."""
@@ -78,4 +79,5 @@ def make_budget(
         int(max_ram or chip.ram_bytes * RAM_SHARE),
         None if max_cycles is None else int(max_cycles),
         max(1, int(chip.work_in(1 / sample_rate))) if sample_rate else None,
+        max_flash is not None,
     )

@@ -20,7 +20,8 @@ from echomote.training.discriminant import choose_discriminant
 from echomote.training.folds import stratified_folds
 from echomote.training.teaching import rehearse
 
-MOST_BANK_UNITS = 4096  # under a budget
+# A larger bank keeps gaining a little, but only one who names an amount of flash wants it all used.
+MOST_UNITS, MOST_UNITS_IN_NAMED_FLASH = 1536, 8192
 TRUSTED_UNITS = 384  # a bank that has room for so many is nearly the usual one
 SUBSET_RECORDINGS = 400
 MEASURED_RECORDINGS = 48
@@ -87,9 +88,8 @@ class Classification(Problem):
         space["pooling"] = Choice(POOLINGS)
         if self.budget is None:
             return space
-        space["units"] = Range(
-            4 if topology != "deep" else 9, MOST_BANK_UNITS if topology == "bank" else 400, 4
-        )
+        most = MOST_UNITS_IN_NAMED_FLASH if self.budget.names_flash else MOST_UNITS
+        space["units"] = Range(4 if topology != "deep" else 9, most if topology == "bank" else 400, 4)
         space["pooling"] = Choice(POOLINGS + FRUGAL_POOLINGS)
         space["keep_frames"] = Choice([False, True])
         space["segments"] = Range(2, 5, 3, log=False)
