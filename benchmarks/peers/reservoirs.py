@@ -11,7 +11,7 @@ import optuna
 from echomote.search.nearby import Nearby, stays_nearby
 from echomote.training.regress_bounds import helpful_sides
 
-ALPHAS = np.logspace(2, -13, 16)
+ALPHAS = np.logspace(2, -11, 14)
 WEIGHTS_A_UNIT = 10
 DRAWS = 8
 FIRST_GUESSES = (  # the same as echomote's
@@ -174,9 +174,16 @@ def tuned_nmse(
         study.enqueue_trial(study.best_params, {"draw": draw})
     study.optimize(objective, n_trials=DRAWS - 1)
     peer = kind(units, study.best_trial.user_attrs.get("draw", seed), **study.best_params)
-    model = peer.fit(*train, washout, study.best_trial.user_attrs["alpha"])
-    predicted, validated = (peer.predict(model, x) for x, _ in (test, validation))
-    ends = train[1].min(axis=0), train[1].max(axis=0)
-    sides = helpful_sides([(validated[washout:, None], validation[1][washout:, None])], *ends)
+
+    def error(model: Any, part: tuple[np.ndarray, np.ndarray]) -> float:
+        return float(np.square(peer.predict(model, part[0]) - part[1])[washout:].mean())
+
+    # The libraries solve normal equations, which may need a stronger penalty than the trials' SVD.
+    fits = [peer.fit(*train, washout, study.best_trial.user_attrs["alpha"] * 10**more) for more in range(4)]
+    model = min(fits, key=lambda each: error(each, validation))
+    predicted, validated = (peer.predict(model, x)[washout:] * y_size + y_mean for x, _ in (test, validation))
+    learnt, checked, truth = (y[:, None] for _, y in parts)
+    ends = learnt.min(axis=0), learnt.max(axis=0)
+    sides = helpful_sides([(validated[:, None], checked[washout:, None])], *ends)
     predicted = np.clip(predicted, *np.where(sides, ends, [[-np.inf], [np.inf]]))
-    return float(np.square(predicted - test[1])[washout:].mean() / test[1][washout:].var())
+    return float(np.square(predicted - truth[washout:]).mean() / truth[washout:].var())
