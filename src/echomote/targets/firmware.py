@@ -11,11 +11,13 @@ from typing import Literal
 import numpy as np
 
 from echomote.errors import BudgetError
+from echomote.model import Model
 from echomote.targets import qemu, simavr
 from echomote.targets.chips import Target, get_target
 from echomote.targets.processes import SUPPORT, failure, run_tool
 
 RUN_SECONDS = 600.0
+SLOWEST_UNIT_STEPS = 2000  # a second: floats on a simulated AVR, on a busy machine
 
 # As Arduino builds, less link-time optimisation, which would move work across the probe's marks.
 _FLAGS = ("-std=gnu99", "-Os", "-ffp-contract=off", "-ffunction-sections", "-fdata-sections", "-fno-common")
@@ -73,6 +75,13 @@ def build_firmware(target: Target | str, sources: Mapping[str, str], *, flags: S
     chip.require_tools(simulator=False)
     with tempfile.TemporaryDirectory(prefix="echomote-") as name:
         return _build(chip, sources, flags, Path(name))
+
+
+def time_limit(model: Model, steps: int) -> float:
+    """Seconds after which a simulator that runs the reservoir for so many steps must be stuck."""
+    assert model.reservoir is not None
+    at_once = model.stream.cut.overlap if model.stream else 1
+    return RUN_SECONDS + steps * at_once * model.reservoir.units / SLOWEST_UNIT_STEPS
 
 
 def run_firmware(

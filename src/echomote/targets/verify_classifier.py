@@ -10,7 +10,7 @@ from echomote.codegen import emit
 from echomote.engine.stream import best_answers
 from echomote.model import Array, Model
 from echomote.targets.chips import Target
-from echomote.targets.firmware import RUN_SECONDS, run_firmware
+from echomote.targets.firmware import run_firmware, time_limit
 from echomote.targets.processes import SUPPORT
 from echomote.targets.verification import (
     Verification,
@@ -21,7 +21,6 @@ from echomote.targets.verification import (
 )
 
 PUSH_SLOT = 1
-SLOWEST_UNIT_STEPS = 2000  # a second: floats on a simulated AVR, on a busy machine
 
 
 def encode_recordings(model: Model, batches: Sequence[engine.Recordings], as_floats: bool) -> bytes:
@@ -58,14 +57,12 @@ def verify_classifier(
     expected = np.concatenate([engine.scores(model, batch, engine.thread_count(None)) for batch in batches])
     # Nothing is timed on the host, so there the conversion from the user's units is proven too.
     as_floats = target.family == "host"
-    assert model.reservoir is not None
-    steps = sum(len(batch.values) for batch in batches)
     run = run_firmware(
         target,
         {**(sources or emit(model, "model")), "driver.c": (SUPPORT / "classifier_driver.c").read_text()},
         encode_recordings(model, batches, as_floats),
         flags=["-DPUSH_FLOAT"] if as_floats else [],
-        timeout=RUN_SECONDS + steps * model.reservoir.units / SLOWEST_UNIT_STEPS,
+        timeout=time_limit(model, sum(len(batch.values) for batch in batches)),
     )
     records = whole_records(
         run.output, np.dtype([("answer", "<i2"), ("scores", expected.dtype, expected.shape[1:])])

@@ -14,7 +14,7 @@ from echomote.engine.series_learning import Learner, target_sums
 from echomote.model import Array, Model
 from echomote.model.regression import Overall, Stepwise
 from echomote.targets.chips import Target
-from echomote.targets.firmware import run_firmware
+from echomote.targets.firmware import run_firmware, time_limit
 from echomote.targets.processes import SUPPORT
 from echomote.targets.verification import Verification, conclude, differing_rows, whole_records
 
@@ -107,6 +107,7 @@ def verify_regressor(
         {**(sources or emit(model, "model")), "driver.c": (SUPPORT / "regressor_driver.c").read_text()},
         b"".join(_requests(model, stretch, as_floats) for stretch in stretches) + bytes([SHOW_MEMORY]),
         flags=["-DAS_FLOATS"] if as_floats else [],
+        timeout=time_limit(model, sum(len(stretch.samples) for stretch in stretches)),
     )
     rows = whole_records(run.output, np.dtype((np.float32 if as_floats else sums.dtype, sums.shape[1:])))[
         : len(sums)

@@ -13,7 +13,7 @@ from echomote.errors import InputError
 from echomote.model import Array, Model
 from echomote.model.stream import Code, Windows
 from echomote.targets.chips import Target
-from echomote.targets.firmware import run_firmware
+from echomote.targets.firmware import run_firmware, time_limit
 from echomote.targets.processes import SUPPORT
 from echomote.targets.verification import (
     Verification,
@@ -54,6 +54,7 @@ def verify_stream(
         {**(sources or emit(model, "model")), "driver.c": (SUPPORT / "stream_driver.c").read_text()},
         _encode(model, streams, timed, as_floats),
         flags=["-DPUSH_FLOAT"] if as_floats else [],
+        timeout=time_limit(model, sum(map(len, streams))),
     )
     sent = whole_records(run.output, expected.dtype)
     records = sent[: len(expected)]

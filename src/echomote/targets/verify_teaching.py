@@ -16,7 +16,7 @@ from echomote.engine.stream import best_answers
 from echomote.model import Array, Model, changed
 from echomote.model.teaching import Means, Teachable
 from echomote.targets.chips import Target
-from echomote.targets.firmware import Run, run_firmware
+from echomote.targets.firmware import Run, run_firmware, time_limit
 from echomote.targets.processes import SUPPORT
 from echomote.targets.verification import Verification, conclude, differing_rows, whole_records
 from echomote.targets.verify_classifier import accuracy_of, encode_recordings
@@ -71,6 +71,7 @@ def verify_teaching(
         {**(sources or emit(model, "model")), "driver.c": (SUPPORT / "teaching_driver.c").read_text()},
         learning + asking if first else asking + learning,
         flags=["-DPUSH_FLOAT"] if as_floats else [],
+        timeout=time_limit(model, sum(len(batch.values) for batch in [*batches, lessons.recordings])),
     )
     memory = memory_bytes(lessons.taught.readout)
     learnt = bytes(2 * len(lessons.recordings) + 2) + memory  # every order answers OK
