@@ -140,3 +140,11 @@ def test_only_a_bounded_model_mentions_and_pays_for_bounds():
     assert "clamp_scores" not in emit(free, "model")["model.c"]
     more, less = (stepwise_footprint(each, get_target("uno")) for each in (held, free))
     assert more.flash_bytes > less.flash_bytes
+
+
+@pytest.mark.parametrize(("offset", "floored"), [(0.0, True), (1.0, False), (-1.0, False)])
+def test_a_magnitude_keeps_its_floor_though_validation_never_overshot(offset, floored):
+    x = np.random.default_rng(0).uniform(0, 1, 1000)
+    later = 0.01 + 0.8 * x
+    model = small(alpha=1e-6).fit(x, x + offset, validation=(later, later + offset))
+    assert bounds(model) == (((pytest.approx(x.min()), None),) if floored else ())

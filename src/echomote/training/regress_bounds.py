@@ -13,7 +13,7 @@ from echomote.model.regression import Bounds, in_order
 from echomote.training.regress_data import CHECKED_VALUES, Series, slices, spread_windows
 
 LEAST_GAIN = 0.01  # of a target's squared error
-NEAR_ZERO = 0.02  # of its range: a target that comes so close, and never passes, is a count or a magnitude
+NEAR_ZERO = 0.02  # of its range: a target that returns so close, and never passes, is a count or a magnitude
 MOST_BEYOND = 0.05  # of the true values: with more of them past a bound, the target is on the move
 
 
@@ -54,14 +54,17 @@ def helpful_sides(answers: Iterable[tuple[Array, Array]], low: Array, high: Arra
     `answers` are pairs of predictions and truth, each (rows, leads, targets).
     """
     errors, beyond, count = np.zeros((3, len(low))), np.zeros((2, len(low))), 0
+    lowest = np.full(len(low), np.inf)
     for predicted, truth in answers:
+        lowest = np.minimum(lowest, truth.min(axis=(0, 1), initial=np.inf))
         for side, values in enumerate((np.maximum(predicted, low), np.minimum(predicted, high), predicted)):
             errors[side] += np.square(values - truth).sum(axis=(0, 1))
         beyond += [(truth < low).sum(axis=(0, 1)), (truth > high).sum(axis=(0, 1))]
         count += truth[..., 0].size
     kept = errors[:2] < (1 - LEAST_GAIN) * errors[2]
     # Overshoots are rare, and a search prefers the models that had none in validation: so a floor needs no proof.
-    kept[0] |= (low >= 0) & (low <= NEAR_ZERO * high) & (errors[0] <= (1 + LEAST_GAIN) * errors[2])
+    rests_on_zero = (np.minimum(low, lowest) >= 0) & (np.maximum(low, lowest) <= NEAR_ZERO * high)
+    kept[0] |= rests_on_zero & (errors[0] <= (1 + LEAST_GAIN) * errors[2])
     return kept & (beyond <= MOST_BEYOND * count) & (low < high)
 
 
