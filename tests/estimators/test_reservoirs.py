@@ -132,3 +132,9 @@ def test_integer_states_stay_near_the_float_ones(topology, bits, tolerance):
         for precision in ({}, {"precision": "int", "state_bits": bits})
     )
     assert np.abs(integers - floats).mean() < tolerance < floats.std() / 5
+
+
+@pytest.mark.parametrize("channels", [1, 24])
+def test_spiky_data_does_not_push_the_default_bank_to_16_bits(channels):
+    X = np.random.default_rng(0).standard_t(3, (20, 100, channels))
+    assert em.ESNClassifier(precision="int").fit(X, np.arange(20) % 2).model_.reservoir.bits == 8

@@ -128,6 +128,13 @@ def test_a_study_grows_and_minds_neither_threads_nor_the_form_of_its_data(tmp_pa
     assert [path.name for path in tmp_path.iterdir()] == ["s?.db"]
 
 
+def test_a_resumed_search_measures_the_same_leads_and_ends_where_it_would_have(tmp_path):
+    options = {"space": {"units": (16, 48)}, "study": tmp_path / "s.db"}
+    em.ESNSearch(n_trials=4, **options).fit(X, y)
+    unbroken = em.ESNSearch(space=options["space"]).fit(X, y).trials_
+    assert [em.ESNSearch(**options).fit(X, y).trials_ for _ in range(2)] == [unbroken] * 2
+
+
 def test_other_data_or_settings_are_refused_with_the_reason(tmp_path):
     path = tmp_path / "s.db"
     search(path).fit(X, y)

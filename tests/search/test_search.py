@@ -51,6 +51,30 @@ def test_it_leaves_the_default_for_a_real_gain():
     assert result.score(recordings[200:], labels[200:]) > default.score(recordings[200:], labels[200:]) + 0.15
 
 
+def test_a_search_of_no_set_length_ends_early_only_when_nothing_contends():
+    assert len(search(n_trials=None).trials_) == 12
+    assert len(search(n_trials=16).trials_) == 16
+    recordings = np.random.default_rng(0).standard_normal((200, 40, 1))
+    assert len(search(data=(recordings, recordings[:, -1, 0] > 0), n_trials=None).trials_) == 32
+
+
+def test_later_trials_stay_near_the_best():
+    x, target = em.narma10(1500, random_state=0)
+    trials = search(em.ESNRegressor(units=24), data=(x, target), space=None, n_trials=16).trials_
+    best = max(trials[:12], key=lambda trial: trial["score"])["params"]["spectral_radius"]
+    radii = [trial["params"]["spectral_radius"] for trial in trials[13:]]
+    assert len(set(radii)) == 3 and radii == pytest.approx([best] * 3, abs=0.15)
+
+
+def test_a_large_bank_needs_a_named_amount_of_flash(monkeypatch):
+    monkeypatch.setattr(Target, "missing_tools", lambda *_, **__: ["arm-none-eabi-gcc"])
+    sizes = [
+        search(target="cortex-m4", space=None, n_trials=0, **limit).best_params_["units"]
+        for limit in ({}, {"max_flash": 64_000})
+    ]
+    assert sizes[0] == 1536 < sizes[1]
+
+
 def test_settings_can_be_fixed_bounded_or_listed():
     space = SMALL | {"input_scaling": (0.7, 0.8), "readout": ["lda", "ridge"], "pooling": "max"}
     result = search(em.ESNClassifier(spectral_radius=0.6), space=space)
