@@ -1,5 +1,6 @@
 """Runs every benchmark, one after another, and writes its tables and plots into the docs."""
 
+import shutil
 import subprocess
 import sys
 
@@ -22,6 +23,8 @@ RUNS = (
 
 if __name__ == "__main__":
     data = common.parser(__doc__).parse_args().data
+    for results in common.CACHE.glob("peers/echomote-*"):  # of an earlier product
+        shutil.rmtree(results)
     for run in RUNS:
         name, *flags = run.split()
         command = [sys.executable, "-m", f"benchmarks.{name}", *flags, "--data", str(data), "--publish"]

@@ -1,7 +1,7 @@
 """echomote against gated RNNs on the letters, and against MiniRocket and a forest on the 13 sets.
 
-A search takes seconds and there are many, so each result is kept in benchmarks/cache. Delete the `echomote-*` files
-there to measure a changed product.
+A search takes seconds and there are many, so each result is kept in benchmarks/cache. To measure a changed product,
+delete the `echomote-*` folders there, as `make benchmarks` does.
 """
 
 import time
