@@ -106,9 +106,10 @@ def test_it_is_an_estimator_that_pickles_without_its_data():
 
 def test_the_gaussian_process_sampler():
     needs.package("torch")
-    result = search(em.ESNClassifier(topology="random"), sampler="gp", n_trials=12)
-    assert len(set(tried(result, "leak_rate")[4:])) >= 7
-    assert result.score(X, y) > 0.9
+    gp, tpe = (search(em.ESNClassifier(topology="random"), sampler=name) for name in ("gp", "tpe"))
+    assert len({repr(trial["params"]) for trial in gp.trials_}) == 12
+    assert tried(gp, "input_scaling")[8:] != tried(tpe, "input_scaling")[8:]
+    assert gp.score(X, y) > 0.9
 
 
 def test_the_gaussian_process_says_what_it_needs(monkeypatch):

@@ -61,7 +61,7 @@ class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[m
         Its parameters that differ from their defaults stay as they are.
     n_trials : int, optional
         The first trial is the default model. With 0, that model is fitted without a search. By default 32; but where
-        the default bank fits the budget, the search ends after 12 if none of them has a lead over it.
+        the default bank fits the budget, the search ends once 12 in a row have no lead over it.
     timeout : float, optional
         Seconds after which no more trials start.
     space : dict, optional

@@ -24,7 +24,7 @@ RANDOM_TRIALS = 8
 SURVIVING_SHARE = 0.25  # of the trials scored on a subset, that go on to all the data
 UNPRUNED_TRIALS = 3
 CONTENDING_LEAD = 2.0  # standard errors over the default, on all the data
-PATIENCE = 12  # trials without a contender, after which a search of no set length ends
+PATIENCE = 12  # trials in a row without a contender, after which a search of no set length ends
 
 Job = tuple[Params, int, bool]  # the arguments of Problem.score
 Scorer = Callable[[Sequence[Job]], Iterable[Score]]
@@ -105,7 +105,7 @@ class Trials:
 
     def _is_settled(self) -> bool:
         records = self.records()
-        contested = any(is_contender(each) for each in records if "score" in each)
+        contested = any(is_contender(each) for each in records[-PATIENCE:] if "score" in each)
         return self.trusts_default and len(records) >= PATIENCE and not contested
 
     def plan(self, trial: optuna.Trial | optuna.trial.FixedTrial) -> tuple[Params, Footprint | None]:

@@ -92,7 +92,7 @@ class Examples:
 
     def thinned(self, count: int) -> "Examples":
         """About `count` of the sample, in the same mix of classes."""
-        folds = stratified_folds(self.classes[self.rows], max(1, len(self.rows) // count), 0)
+        folds = stratified_folds(self.classes[self.rows], max(1, round(len(self.rows) / count)), 0)
         _, firsts = np.unique(self.classes[self.rows], return_index=True)
         places = np.union1d(folds[0], firsts)
         rows = self.rows[places]
