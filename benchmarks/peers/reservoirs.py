@@ -7,19 +7,21 @@ from typing import Any
 
 import numpy as np
 import optuna
+import scipy.stats
 
 from echomote.search.nearby import Nearby, stays_nearby
+from echomote.search.regression import CLEAR_SKEW
 from echomote.training.regress_bounds import helpful_sides
 
 ALPHAS = np.logspace(2, -11, 14)
 WEIGHTS_A_UNIT = 10
 DRAWS = 8
 FIRST_GUESSES = (  # the same as echomote's
-    (0.85, 0.1, 1.0, 0.3),
-    (0.95, 0.01, 1.0, 0.5),
-    (0.6, 0.6, 0.75, 0.3),
-    (0.9, 0.1, 0.25, 0.3),
-    (0.75, 0.005, 1.0, 0.6),
+    (0.85, 0.1, 1.0, 0.3, 0),
+    (0.95, 0.01, 1.0, 0.5, 0),
+    (0.6, 0.6, 0.75, 0.3, 1),
+    (0.9, 0.1, 0.25, 0.3, 0),
+    (0.75, 0.005, 1.0, 0.6, 0),
 )
 
 
@@ -138,12 +140,15 @@ def tuned_nmse(
     """Searches as echomote does, and scores the library's own fit and prediction on the last of the three parts.
 
     Each trial also gets the best of ALPHAS for free, and the best settings DRAWS reservoirs, as in echomote.
+    A skewed input may be shifted by once or twice its skewness, which is the heart of echomote's `compression`.
     Its predictions are held to each side of the training range that helps on validation, by echomote's own rule.
     """
     (x_mean, x_size), (y_mean, y_size) = ((each.mean(), each.std()) for each in parts[0])
     train, validation, test = (
         ((x[:, None] - x_mean) / x_size, (y[:, None] - y_mean) / y_size) for x, y in parts
     )
+
+    skew = float(scipy.stats.skew(parts[0][0]))
 
     def objective(trial: optuna.Trial) -> float:
         peer = kind(
@@ -154,7 +159,8 @@ def tuned_nmse(
             trial.suggest_float("leak", 0.1, 1.0),
             trial.suggest_float("bias", 0.05, 1.5, log=True),
         )
-        learnt, later = (peer.states(x)[washout:] for x, _ in (train, validation))
+        shift = skew * trial.suggest_categorical("shift", [0, 1, 2]) if abs(skew) >= CLEAR_SKEW else 0
+        learnt, later = (peer.states(x + shift)[washout:] for x, _ in (train, validation))
         mean, wanted = learnt.mean(axis=0), train[1][washout:]
         left, sizes, right = np.linalg.svd(learnt - mean, full_matrices=False)
         weights = right.T @ (sizes[:, None] / (sizes[:, None] ** 2 + ALPHAS) * (left.T @ wanted))
@@ -166,14 +172,17 @@ def tuned_nmse(
     tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=8)
     study = optuna.create_study(sampler=tpe)
     for guess in FIRST_GUESSES:
-        study.enqueue_trial(dict(zip(("radius", "scaling", "leak", "bias"), guess, strict=True)))
+        study.enqueue_trial(dict(zip(("radius", "scaling", "leak", "bias", "shift"), guess, strict=True)))
     for number in range(trials):
         study.sampler = Nearby(study.best_trial, seed * trials + number) if stays_nearby(number) else tpe
         study.optimize(objective, n_trials=1)
     for draw in range(seed + 1, seed + DRAWS):
         study.enqueue_trial(study.best_params, {"draw": draw})
     study.optimize(objective, n_trials=DRAWS - 1)
-    peer = kind(units, study.best_trial.user_attrs.get("draw", seed), **study.best_params)
+    best = study.best_params
+    shift = skew * best.pop("shift", 0)
+    train, validation, test = ((x + shift, y) for x, y in (train, validation, test))
+    peer = kind(units, study.best_trial.user_attrs.get("draw", seed), **best)
 
     def error(model: Any, part: tuple[np.ndarray, np.ndarray]) -> float:
         return float(np.square(peer.predict(model, part[0]) - part[1])[washout:].mean())

@@ -282,3 +282,28 @@ EXPECTED_FAILURES = {
 @parametrize_with_checks([em.ESNRegressor(units=16)], expected_failed_checks=lambda _: EXPECTED_FAILURES)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("tail", [1, -1])
+def test_compression_resolves_the_crowded_end_of_a_skewed_input(tail):
+    level = np.random.default_rng(0).standard_normal(3000)
+    x, y = tail * np.exp(0.7 * level), level * np.roll(level, 1)
+    plain, compressed = (
+        em.ESNRegressor(topology="random", units=30, input_scaling=0.5, spectral_radius=0.4, compression=each)
+        .fit(x[:2000], y[:2000])
+        .evaluate(x[2000:], y[2000:])["nmse"]
+        for each in (0, 1)
+    )
+    assert compressed < 0.7 * plain
+
+
+def test_the_search_tries_compression_only_on_skewed_inputs():
+    x, y = em.narma10(600, random_state=0)
+    tried = [
+        {
+            trial["params"].get("compression")
+            for trial in em.ESNSearch(em.ESNRegressor(units=16), n_trials=4).fit(each, y).trials_
+        }
+        for each in (x, x**4)
+    ]
+    assert tried == [{None}, {0, 1}]

@@ -69,6 +69,9 @@ class ESNRegressor(FittedRegressor):
         `partial_fit`.
     include_input : bool
         The readout also sees the input.
+    compression : float
+        For skewed inputs, such as intensities and counts: about 1 makes the units tell the crowded values apart
+        more finely than those in the long tail, as a logarithm would.
     pooling : str or list of str, optional
         For numbers that describe a whole recording. Setting it lets `y` be (recordings, targets).
     All the others
@@ -104,6 +107,7 @@ class ESNRegressor(FittedRegressor):
         spectral_radius: PerLayer[float] | None = SPECTRAL_RADIUS,
         input_scaling: PerLayer[float] | None = None,
         bias_scaling: PerLayer[float] = 0.3,
+        compression: float = 0.0,
         leak_rate: PerLayer[float] | None = None,
         activation: PerLayer[str] | None = None,
         input_fan_in: PerLayer[int] | None = None,
@@ -140,6 +144,7 @@ class ESNRegressor(FittedRegressor):
         self.spectral_radius = spectral_radius
         self.input_scaling = input_scaling
         self.bias_scaling = bias_scaling
+        self.compression = compression
         self.leak_rate = leak_rate
         self.activation = activation
         self.input_fan_in = input_fan_in

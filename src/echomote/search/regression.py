@@ -24,6 +24,7 @@ MEASURED_STEPS = 200  # past the washout
 SUBSET_ROWS = 10_000
 LEAST_NMSE = 1e-12
 FOLD_PARTS = 4
+CLEAR_SKEW = 0.5
 
 
 def regression(
@@ -46,6 +47,7 @@ class EveryStep(Problem):
     ) -> None:
         super().__init__(estimator, budget)
         self.series, self.notes = series, notes
+        self.skewed = np.abs(series.statistics.skew).max() >= CLEAR_SKEW
         self.has_subset = series.rows.sum() >= 3 * SUBSET_ROWS and series.validation is None
         self.subset = series.beginning(SUBSET_ROWS) if self.has_subset else series
 
@@ -58,6 +60,8 @@ class EveryStep(Problem):
             "bias_scaling": Range(0.05, 1.5, 0.3),
             "leak_rate": Choice([None, 1.0, 0.75, 0.5, 0.25, 0.1]),
         }
+        if self.skewed:
+            space["compression"] = Choice([0.0, 1.0, 2.0])
         if topology == "crj":
             space |= {"jump": Range(2, 40, 7), "jump_weight": Range(0.1, 2, 0.5)}
         else:
@@ -74,7 +78,13 @@ class EveryStep(Problem):
         """A long memory that is nearly linear; a short one that is not; a slow one; and one that is just curved."""
         return [
             {"topology": "random", "input_scaling": 0.01, "spectral_radius": 0.95, "bias_scaling": 0.5},
-            {"topology": "random", "leak_rate": 0.75, "input_scaling": 0.6, "spectral_radius": 0.6},
+            {
+                "topology": "random",
+                "leak_rate": 0.75,
+                "input_scaling": 0.6,
+                "spectral_radius": 0.6,
+                "compression": 1.0,
+            },
             {"leak_rate": 0.25, "input_scaling": 0.1, "spectral_radius": 0.9},
             {"topology": "deep", "input_scaling": 0.005, "spectral_radius": 0.75, "bias_scaling": 0.6},
         ]

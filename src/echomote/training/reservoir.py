@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from echomote.errors import InputError
-from echomote.model import INT8, INT16, Array, Block, Format, Reservoir, Signal, limits
+from echomote.model import INT8, INT16, Array, Block, Format, Reservoir, Signal, changed, limits
 from echomote.training import topologies
 from echomote.training.quantise import is_faithful, quantise_blocks
 from echomote.training.scaling import SignalStatistics, float_tap, integer_tap
@@ -35,6 +35,13 @@ def make_reservoir(settings: Settings, statistics: SignalStatistics, seed: int) 
         topologies.draw(settings, layer, index, sources.index(layer.source) if layer.source else None, seed)
         for index, layer in enumerate(layers)
     ]
+    if settings.compression:
+        blocks = [
+            _compressing(block, settings.compression * statistics.skew)
+            if block.recurrence and layer.source and not layer.source.difference
+            else block
+            for block, layer in zip(blocks, layers, strict=True)
+        ]
     max_steps = _max_steps(settings, statistics.longest, min(source.frame for source in sources), blocks)
     bounds = (max_steps, int(settings.washout), bool(settings.keep_frames))
     if settings.precision == "float":
@@ -47,6 +54,12 @@ def make_reservoir(settings: Settings, statistics: SignalStatistics, seed: int) 
     number_format, blocks = _quantise(blocks, [full_scale for _, full_scale in scaled], settings.state_bits)
     taps = tuple(tap for tap, _ in scaled)
     return Reservoir(number_format.bits, taps, tuple(blocks), *bounds)  # type: ignore[arg-type]
+
+
+def _compressing(block: Block, shifts: Array) -> Block:
+    """Moves the steep part of every unit's curve away from the channels' long tails, by `shifts` deviations."""
+    lean = (block.input_weights * shifts[block.input_sources(len(shifts))]).sum(axis=1)
+    return changed(block, bias=(np.copysign(block.bias, lean) + lean).astype(np.float32))  # type: ignore[no-any-return]
 
 
 def _max_steps(settings: Settings, longest: int, frame: int, blocks: list[Block]) -> int:

@@ -14,6 +14,7 @@ SAMPLED_FRAMES = 16_384
 SAMPLED_VALUES = 1 << 20
 KEPT_SHARE = 0.999  # of the frames, that an integer tap passes without saturating ...
 REACH = (2.0, 8.0)  # ... within this many deviations
+MOST_SKEW = 1.5
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,15 @@ class SignalStatistics:
         extent = np.maximum(high - offset, offset - low)
         exponent = np.floor(np.log2(COUNT_RANGE[1] / 2 / np.where(extent > 0, extent, 1)))
         return Counts(offset, np.exp2(np.clip(exponent, -120, 120)).astype(np.float32))
+
+    @cached_property
+    def skew(self) -> Array:
+        """Each channel's skewness, within bounds that keep one wild value from setting it."""
+        values = self._frames(1)[0]
+        values = np.clip(values, *np.quantile(values, [0.005, 0.995], axis=0))
+        values -= values.mean(axis=0)
+        cubed_deviation = np.maximum(values.std(axis=0) ** 3, 1e-200)
+        return np.clip((values**3).mean(axis=0) / cubed_deviation, -MOST_SKEW, MOST_SKEW)
 
     def _frames(self, frame: int, paired: bool = False) -> list[Array]:
         """The sums of evenly spread frames; when `paired`, also those of the frames that follow them."""

@@ -25,6 +25,7 @@ class Settings:
     spectral_radius: PerLayer[float] | None = 0.9
     input_scaling: PerLayer[float] | None = None
     bias_scaling: PerLayer[float] = 0.3
+    compression: float = 0.0
     leak_rate: PerLayer[float] | None = None
     activation: PerLayer[str] | None = None
     input_fan_in: PerLayer[int] | None = None
@@ -137,6 +138,7 @@ _PER_LAYER = set(_LAYER_RULES)
 _OPTIONAL = {"spectral_radius"}
 _RULES = _LAYER_RULES | {
     "topology": one_of(*TOPOLOGIES),
+    "compression": between(0, 10),
     "ring_size": whole(1, limits.MAX_UNITS),
     "frame": whole(1, limits.MAX_FRAME),
     "rates": whole(1, 11),
