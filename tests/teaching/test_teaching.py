@@ -51,8 +51,13 @@ def test_the_perceptron_learns_a_class_that_is_two_clusters():
     X, _ = examples("ae", 6, 1)
     test, truth = examples("abdef", 20, 2)
     truth = [label if label in "bdf" else "both" for label in truth]
-    mean, kernel = (trained(teachable=1, teach_rule=rule).partial_fit(X, ["both"] * 12) for rule in RULES)
-    assert kernel.score(test, truth) >= 0.9 and kernel.score(test, truth) > mean.score(test, truth)
+    models = (
+        [trained(teachable=1, teach_rule=rule, random_state=seed) for seed in range(4)] for rule in RULES
+    )
+    mean, kernel = (
+        np.mean([model.partial_fit(X, ["both"] * 12).score(test, truth) for model in each]) for each in models
+    )
+    assert kernel >= 0.9 > mean
 
 
 def test_a_slot_is_the_running_mean_of_its_points():

@@ -41,8 +41,9 @@ def range_before(series: Series, rows: int) -> tuple[Array, Array]:
     """Each target's lowest and highest value, as far as a readout that learns the first rows sees them."""
     low, high = np.full(len(series.mean), np.inf), np.full(len(series.mean), -np.inf)
     for number, _, stop in spread_windows(series.rows, 0, rows, rows):
-        y = series.pair(number)[1]
-        for piece in slices(series.washout + stop + series.leads[-1], CHECKED_VALUES // y.shape[1]):
+        x, y = series.pair(number)
+        size = CHECKED_VALUES // max(x.shape[1], y.shape[1])  # the targets may be columns of the inputs' file
+        for piece in slices(series.washout + stop + series.leads[-1], size):
             low, high = np.minimum(low, y[piece].min(axis=0)), np.maximum(high, y[piece].max(axis=0))
             release([y])
     return low, high
