@@ -26,6 +26,8 @@ def test_summed_batches_give_the_ridge_solution_of_the_whole_table():
     classifier = em.ESNClassifier(units=16, readout="ridge", alpha=5.0, class_weight=weight).fit(X, y)
     standardiser = classifier.model_.readout.standardiser
     table = np.clip((classifier.transform(X) - standardiser.centre) * standardiser.gain, -127, 127) / 32
+    sample = classifier._examples(X, y, None, None, None)[0]
+    table = table * sample.prepare(classifier.model_.reservoir, classifier.transform(X)[sample.rows])[1]
     weights = np.array([weight[label] for label in y])
     ridge = Ridge(5.0).fit(table.astype(float), np.eye(3)[y], sample_weight=weights / weights.mean())
     expected, found = (
@@ -48,6 +50,13 @@ def test_a_search_takes_an_iterator():
     X, y = waves(200)
     search = em.ESNSearch(em.ESNClassifier(units=16), n_trials=3)
     assert search.fit(in_batches(X, y)).trials_ == search.fit(X, y).trials_
+
+
+def test_a_bad_value_in_a_late_batch_of_one_array_is_named():
+    X = np.zeros((300, 40, 3))
+    X[299, 7, 1] = np.inf
+    with pytest.raises(em.InputError, match="recording 299 holds infinity at step 7, channel 1"):
+        em.ESNClassifier(units=8).fit(iter([(X, np.arange(300) % 2)]))
 
 
 @pytest.mark.parametrize("mode", ["r", "r+", "c"])

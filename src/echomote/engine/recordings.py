@@ -114,6 +114,8 @@ def batches(recordings: Iterable[Any], channels: int | None = None) -> Iterator[
     """Packs recordings a bounded number at a time, so that they need not all be in memory."""
     if isinstance(recordings, Recordings):
         mapped, packed = mapping_of(recordings.values), _cut(recordings)
+    elif is_block(recordings):
+        return _sliced(np.asarray(recordings), channels)
     else:
         mapped, packed = mapping_of(recordings), _gathered(recordings, channels)
     return packed if mapped is None else _read_ahead(packed)
@@ -127,6 +129,13 @@ def _cut(recordings: Recordings) -> Iterator[Recordings]:
         stop = min(full, first + BATCH_RECORDINGS, len(recordings))
         yield Recordings(detached(recordings.values[start : ends[stop - 1]]), recordings.lengths[first:stop])
         first = stop
+
+
+def _sliced(block: Array, channels: int | None) -> Iterator[Recordings]:
+    """The batches of `_gathered`, with no copy."""
+    size = min(BATCH_RECORDINGS, -(-BATCH_VALUES // max(block[:1].size, 1)))
+    for first in range(0, max(len(block), 1), size):
+        yield pack(block[first : first + size], channels, range(first, first + size))
 
 
 def _read_ahead(packed: Iterator[Recordings]) -> Iterator[Recordings]:
