@@ -108,21 +108,25 @@ def trials(options: argparse.Namespace) -> str:
 def cluster(options: argparse.Namespace) -> str:
     from distributed import Client, LocalCluster
 
-    X, y, times = recordings(400, 1500), labels(400), []
+    sizes, times = ((400, 1500), (400, 6000)), []
     search = em.ESNSearch(n_trials=options.cluster_trials, round_size=16, n_jobs=1)
     with (
         LocalCluster(n_workers=0, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local,
         Client(local) as client,
     ):
+        search.set_params(scheduler=client)
         for workers in (1, 2):
             local.scale(workers)
             client.wait_for_workers(workers)
-            em.ESNSearch(n_trials=4, scheduler=client).fit(X[:16], y[:16])  # the workers import echomote
-            times.append(best_time(partial(search.set_params(scheduler=client).fit, X, y), 1))
+            em.ESNSearch(n_trials=4, scheduler=client).fit(recordings(16), labels(16))  # they import echomote
+            times.append(
+                [best_time(partial(search.fit, recordings(*size), labels(size[0])), 2) for size in sizes]
+            )
     rows = [
-        [workers, f"{seconds:.1f}", f"{times[0] / seconds:.2f}"] for workers, seconds in enumerate(times, 1)
+        [f"{count} of {steps:,} steps", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"]
+        for (count, steps), one, two in zip(sizes, *times, strict=True)
     ]
-    return table(["workers", "seconds", "speed"], rows)
+    return table(["recordings", "one worker, s", "two workers, s", "speed"], rows)
 
 
 def device(options: argparse.Namespace) -> str:

@@ -67,6 +67,8 @@ class Classification(Problem):
         if estimator.topology != "bank":
             self.needed_gain = NEEDED_GAIN_OVER_GUESS
         self.has_subset = self.subset_share <= 0.5
+        if not self.has_subset:
+            self.subset = self.examples  # or every worker would be sent a second copy
         self.mean_steps = float(self.examples.statistics.recordings.lengths.mean())
 
     def space(self) -> Space:
