@@ -139,3 +139,9 @@ def test_a_lone_recording_gets_a_hint(channels):
     recordings, labels = waves(channels=channels)
     with pytest.raises(em.InputError, match=r"put it in a list: \[X\]"):
         em.ESNClassifier(units=8).fit(recordings, labels).predict(recordings[0])
+
+
+def test_threads_change_no_bit_of_a_fit_that_is_large_enough_for_blas_to_share():
+    X, y = waves(700, classes=20)
+    one, two = (em.ESNClassifier(n_jobs=jobs).fit(X, y).model_.readout.weights for jobs in (1, 2))
+    np.testing.assert_array_equal(one, two)

@@ -46,6 +46,13 @@ def test_an_iterator_gives_the_model_of_a_list(precision):
     assert classifier.predict(X[:3]).tolist() == ["b", "a", "c"]
 
 
+def test_threads_change_no_bit_of_summed_batches():
+    X, y = waves(400)
+    assert (
+        len({model_id(em.ESNClassifier(units=32, n_jobs=jobs).fit(X, y).model_) for jobs in (1, 2, 7)}) == 1
+    )
+
+
 def test_a_search_takes_an_iterator():
     X, y = waves(200)
     search = em.ESNSearch(em.ESNClassifier(units=16), n_trials=3)
@@ -133,7 +140,7 @@ def peak():
     return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
 
 X = np.load(sys.argv[1], mmap_mode="r")
-y, small = np.arange(len(X)) % 2, {"units": 4, "frame": 16, "input_fan_in": 1}
+y, small = np.arange(len(X)) % 2, {"units": 4, "frame": 16, "input_fan_in": 1, "n_jobs": 1}
 for count in (32, len(X)):
     before = peak()
     em.ESNClassifier(**small).fit(X[:count], y[:count]).predict(X[:count])

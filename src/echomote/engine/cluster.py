@@ -15,7 +15,7 @@ from typing import Any
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 
 from echomote.engine.placement import current, placed
-from echomote.engine.threads import blas_threads
+from echomote.engine.threads import serial_blas
 from echomote.errors import InputError, ToolError
 
 CONNECT_SECONDS = 5
@@ -43,7 +43,7 @@ class Shared(WorkerPlugin):
             raise ToolError(f"it has echomote {_version()}, not {self.version}")
         self.value = pickle.loads(self.pickled)
         self.pickled = b""
-        self.undo.enter_context(blas_threads(1))
+        self.undo.enter_context(serial_blas())
 
     def teardown(self, worker: Any) -> None:
         self.undo.close()

@@ -1,8 +1,9 @@
 """Runs native kernels on threads, in a way that Ctrl-C can stop."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from numbers import Integral
@@ -15,6 +16,7 @@ from echomote.errors import InputError
 from echomote.model import Array
 
 Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -38,8 +40,21 @@ def run_parts(kernel: Callable[[Part, Array], object], parts: Sequence[Part], th
             stop[0] = 1
 
 
-def blas_threads(count: int) -> AbstractContextManager[object]:
-    return _controller().limit(limits=count, user_api="blas")
+def in_order(function: Callable[[Part], Result], parts: Iterable[Part], threads: int) -> Iterator[Result]:
+    """A `map` on threads that, unlike an executor's, takes parts only as they are needed."""
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[Result]] = deque()
+        for part in parts:
+            running.append(pool.submit(function, part))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """BLAS rounds differently on each number of threads, so a fit gives it one."""
+    return _controller().limit(limits=1, user_api="blas")
 
 
 @cache

@@ -8,7 +8,7 @@ from sklearn.base import OutlierMixin
 
 from echomote import engine
 from echomote.engine import teaching
-from echomote.engine.threads import blas_threads
+from echomote.engine.threads import serial_blas
 from echomote.errors import InputError
 from echomote.estimators import inputs
 from echomote.estimators.base import seed_of
@@ -177,7 +177,8 @@ class ESNAnomalyDetector(OutlierMixin, PooledEstimator):  # type: ignore[misc]
         return Teaching.of({**vars(self), "teachable": 1})
 
     def _fit(self, examples: Examples, notes: dict[str, Any]) -> Self:
-        with blas_threads(threads := engine.thread_count(self.n_jobs)):
+        threads = engine.thread_count(self.n_jobs)
+        with serial_blas():
             model = fit_detector(
                 examples, self._settings(), self._teaching(), seed_of(self.random_state), threads
             )

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, TransformerMixin
 from echomote import engine
 from echomote.engine.placement import placed
 from echomote.engine.stream import best_answers
-from echomote.engine.threads import blas_threads
+from echomote.engine.threads import serial_blas
 from echomote.errors import InputError
 from echomote.estimators import inputs
 from echomote.estimators.base import label_notes, seed_of
@@ -272,7 +272,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
             engine.thread_count(self.n_jobs),
         )
         if (teaching := self._teaching()).wanted:
-            with blas_threads(threads):
+            with serial_blas():
                 model = fit_teachable(examples, settings, teaching, seed, threads)
             chosen: dict[str, Any] = {"readout": teaching.teach_rule}
         else:

@@ -8,7 +8,7 @@ import numpy as np
 
 from echomote import engine
 from echomote.engine.placement import placed
-from echomote.engine.threads import blas_threads
+from echomote.engine.threads import serial_blas
 from echomote.errors import InputError
 from echomote.estimators import inputs
 from echomote.estimators.base import seed_of
@@ -275,7 +275,7 @@ class ESNRegressor(FittedRegressor):
 
     def _fit(self, examples: Series | Measured, notes: dict[str, Any]) -> Self:
         threads, going_on = engine.thread_count(self.n_jobs), None
-        with blas_threads(threads):
+        with serial_blas():
             if isinstance(examples, Measured):
                 features = extract(examples, self._settings(), seed_of(self.random_state), threads)
                 solved = solve_overall(examples, features, self.alpha)
@@ -332,7 +332,7 @@ class ESNRegressor(FittedRegressor):
             frame.rows(),
             Recursive(coefficients, self.alpha_, None),
         )
-        with blas_threads(engine.thread_count(self.n_jobs)):
+        with serial_blas():
             for x, wanted in pairs:
                 if reset or not lone:
                     rows.restart()

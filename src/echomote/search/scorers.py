@@ -9,7 +9,7 @@ from typing import Any
 from echomote import engine
 from echomote.engine.device import run_together
 from echomote.engine.placement import current, placed
-from echomote.engine.threads import blas_threads
+from echomote.engine.threads import serial_blas
 from echomote.search.classification import Classification
 from echomote.search.problem import Problem, Score
 from echomote.search.trials import ROUND, Job, Scorer
@@ -51,7 +51,7 @@ def _threads(problem: Problem) -> Iterator[Callable[..., Iterable[Any]]]:
             return function(problem, job)
 
     try:
-        with blas_threads(1):
+        with serial_blas():
             yield lambda function, jobs: pool.map(lambda job: run(function, job), jobs)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from echomote import engine
 from echomote.data.dataset import LazyRecordings
 from echomote.engine.placement import current, progress_bar
 from echomote.engine.recordings import BATCH_RECORDINGS
+from echomote.engine.threads import in_order
 from echomote.errors import EchomoteWarning, InputError
 from echomote.model import Array, Reservoir, Signal, Standardiser
 from echomote.training.features import in_deviations
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from echomote.training.classifier import Examples
 
 PARTS_A_THREAD = 2  # in flight: one being worked on, and one on its way
+MOST_PARTS_AT_ONCE = 4  # on this machine; each needs about 100 MB
 
 
 class Part(NamedTuple):
@@ -92,7 +95,9 @@ def _summed(examples: "Examples", summer: Summer, threads: int) -> Iterator[Sums
     cluster, recordings = current().cluster, examples.recordings
     pieces: Iterator[Any] = engine.batches(recordings, summer.reservoir.channels)
     if cluster is None:
-        yield from (summer.sum(part, threads) for part in _parts(examples, pieces))
+        parts, lanes = _parts(examples, pieces), min(threads, MOST_PARTS_AT_ONCE)
+        summed = partial(summer.sum, threads=-(-threads // lanes))
+        yield from map(summed, parts) if lanes == 1 or current().device else in_order(summed, parts, lanes)
         return
     ahead = PARTS_A_THREAD * cluster.threads()
     if isinstance(recordings, LazyRecordings):

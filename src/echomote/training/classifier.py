@@ -8,7 +8,7 @@ import numpy as np
 
 from echomote import engine
 from echomote.engine.mapped import detached
-from echomote.engine.threads import blas_threads
+from echomote.engine.threads import serial_blas
 from echomote.errors import InputError
 from echomote.model import Array, Decision, Label, Linear, Model, Reservoir, Signal, Standardiser
 from echomote.model.formats import FEATURE_UNIT
@@ -210,7 +210,7 @@ def fit_classifier(
     threads: int = 1,
     summation: Summation = sum_batches,
 ) -> tuple[Model, Discriminant]:
-    with blas_threads(threads):
+    with serial_blas():
         features = extract(examples, settings, seed, threads, summation, rough=alpha is None)
         classes = examples.classes[examples.rows]
         discriminant = choose_discriminant(features.path, classes, readout, alpha, examples.folds())

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from echomote.engine.threads import blas_threads
+from echomote.engine.threads import serial_blas
 from echomote.errors import InputError
 from echomote.model import Array
 
@@ -146,7 +146,7 @@ class RidgePath:
 def eigen(gram: Array) -> tuple[Array, Array]:
     """Without the directions that hold only rounding error."""
     single = gram.dtype == np.float32
-    with blas_threads(1):  # LAPACK's rounding depends on the number of threads
+    with serial_blas():
         if single:
             values, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
         else:

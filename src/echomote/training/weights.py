@@ -6,7 +6,7 @@ import mpmath
 import numpy as np
 import scipy.sparse
 
-from echomote.engine.threads import blas_threads
+from echomote.engine.threads import serial_blas
 from echomote.model import Array, Ring, Sparse
 
 LARGEST_EXACT_RADIUS = 1200  # units; past this, all the eigenvalues take too long
@@ -24,7 +24,7 @@ def spectral_radius(sources: Array, weights: Array) -> float:
     """Not ARPACK: it fails where many eigenvalues lie on one circle, as they do here."""
     matrix = sparse_matrix(sources, weights)
     if len(sources) <= LARGEST_EXACT_RADIUS:
-        with blas_threads(1):
+        with serial_blas():
             return float(np.abs(np.linalg.eigvals(matrix.toarray())).max())
     # Gelfand's formula: the rate at which powers of the matrix grow, good to about 0.1%.
     vector, growth = np.random.default_rng(0).random(len(sources)), []
