@@ -16,6 +16,8 @@ from echomote.targets.chips import get_target
 from echomote.targets.verify_regressor import Stretch, verify_regressor
 
 SEEDS = range(5)
+MORE_SEEDS = range(25)  # the laser's error rests on a few rare steps, so five seeds say little
+LASER = "Santa Fe laser"
 WASHOUT = 200
 CUTS = (2000, 7000, 9000)  # the ends of the steps to train, validate and test
 TRIALS = 32
@@ -60,11 +62,17 @@ def spread(values: list[float]) -> str:
 
 def accuracy(folder: Path) -> str:
     rows = []
-    for task, units in (("NARMA-10", 100), ("NARMA-10", 200), ("Santa Fe laser", 100)):
+    cases = [
+        ("NARMA-10", 100, SEEDS),
+        ("NARMA-10", 200, SEEDS),
+        (LASER, 100, SEEDS),
+        (LASER, 100, MORE_SEEDS),
+    ]
+    for task, units, seeds in cases:
         found: dict[str, list[float]] = {
             name: [] for name in ("echomote", "untuned", *PEERS, "linear", "last_value")
         }
-        for seed in SEEDS:
+        for seed in seeds:
             parts = parts_of(task, folder, seed)
             scores = searched(parts, seed, units).evaluate(*parts[2])
             plain = em.ESNRegressor(units=units, washout=WASHOUT, random_state=seed, n_jobs=1).fit(*parts[0])
@@ -77,17 +85,26 @@ def accuracy(folder: Path) -> str:
             for name, value in figures.items():
                 found[name].append(value)
         *models, linear, last = found.values()
-        rows.append([task, units, *map(spread, models), f"{np.median(linear):.3f}", f"{np.median(last):.3f}"])
+        rows.append(
+            [
+                task,
+                units,
+                len(seeds),
+                *map(spread, models),
+                f"{np.median(linear):.3f}",
+                f"{np.median(last):.3f}",
+            ]
+        )
         print(*rows[-1], sep=" | ", file=sys.stderr)
     return common.table(
-        ["test NMSE", "units", "echomote", "echomote, untuned", *PEERS, "linear", "last value"], rows
+        ["test NMSE", "units", "seeds", "echomote", "echomote, untuned", *PEERS, "linear", "last value"], rows
     )
 
 
 def on_uno(folder: Path) -> str:
     results, units = [], []
     for seed in SEEDS:
-        parts = parts_of("Santa Fe laser", folder, seed)
+        parts = parts_of(LASER, folder, seed)
         model = searched(parts, seed, 100, "uno")
         results.append(em.verify(model, *parts[2], target="uno"))
         units.append(model.model_.reservoir.units)
