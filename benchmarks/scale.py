@@ -105,28 +105,28 @@ def trials(options: argparse.Namespace) -> str:
     return table(["trials", "kept in", "ms a trial", "peak MB", "change"], rows)
 
 
-def cluster(options: argparse.Namespace) -> str:
+def search_times(workers: int, counts: list[int]) -> list[float]:
     from distributed import Client, LocalCluster
 
-    sizes, times = ((400, 1500), (400, 6000)), []
-    search = em.ESNSearch(n_trials=options.cluster_trials, round_size=16, n_jobs=1)
     with (
-        LocalCluster(n_workers=0, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local,
+        LocalCluster(
+            n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as local,
         Client(local) as client,
     ):
-        search.set_params(scheduler=client)
-        for workers in (1, 2):
-            local.scale(workers)
-            client.wait_for_workers(workers)
-            em.ESNSearch(n_trials=4, scheduler=client).fit(recordings(16), labels(16))  # they import echomote
-            times.append(
-                [best_time(partial(search.fit, recordings(*size), labels(size[0])), 2) for size in sizes]
-            )
+        em.ESNSearch(n_trials=4, scheduler=client).fit(recordings(16), labels(16))  # they import echomote
+        searches = [em.ESNSearch(n_trials=count, round_size=16, scheduler=client) for count in counts]
+        return [best_time(partial(search.fit, recordings(400, 1500), labels(400)), 1) for search in searches]
+
+
+def cluster(options: argparse.Namespace) -> str:
+    """One and two workers take turns, as a shared machine's speed drifts."""
+    times = [[search_times(workers, options.cluster_trials) for workers in (1, 2)] for _ in range(3)]
     rows = [
-        [f"{count} of {steps:,} steps", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"]
-        for (count, steps), one, two in zip(sizes, *times, strict=True)
+        [count, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"]
+        for count, one, two in zip(options.cluster_trials, *np.min(times, axis=0), strict=True)
     ]
-    return table(["recordings", "one worker, s", "two workers, s", "speed"], rows)
+    return table(["trials", "one worker, s", "two workers, s", "speed"], rows)
 
 
 def device(options: argparse.Namespace) -> str:
@@ -151,7 +151,7 @@ def main() -> None:
     options.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     options.add_argument("--gigabytes", type=float, default=4, help="TMPDIR needs three times as much")
     options.add_argument("--trials", type=int, default=500)
-    options.add_argument("--cluster-trials", type=int, default=64)
+    options.add_argument("--cluster-trials", type=int, nargs="+", default=[64, 256])
     options.add_argument("--device", help="a PyTorch device, such as cuda")
     options.add_argument("--device-recordings", type=int, default=100_000)
     given = options.parse_args()

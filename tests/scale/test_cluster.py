@@ -2,8 +2,11 @@
 
 import os
 import pickle
+import platform
 import signal
 import socket
+import subprocess
+import sys
 import threading
 
 import needs
@@ -183,3 +186,27 @@ def test_a_scheduler_without_workers_or_that_goes_away_is_an_error(monkeypatch):
         with pytest.raises(em.ToolError, match=r"lost the Dask scheduler|no Dask scheduler"):
             search(scheduler=cluster.scheduler_address).fit(X, y)
         closing.join()
+
+
+COUNTED_FAULTS = """
+import resource
+from echomote.engine.allocator import reusing_memory
+
+def faults():
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(50):
+        b"x" * 1_000_000
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+
+with reusing_memory():
+    faults()
+faults()
+"""
+
+
+def test_a_worker_reuses_freed_memory_only_during_a_job():
+    needs.unless(platform.libc_ver()[0] == "glibc", "only glibc has these settings")
+    like_a_worker = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
+    like_a_worker["MALLOC_TRIM_THRESHOLD_"] = "65536"
+    during, after = subprocess.check_output([sys.executable, "-c", COUNTED_FAULTS], env=like_a_worker).split()
+    assert 10 * int(during) < int(after)

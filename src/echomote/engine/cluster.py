@@ -14,6 +14,7 @@ from typing import Any
 
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 
+from echomote.engine.allocator import reusing_memory
 from echomote.engine.placement import current, placed
 from echomote.engine.threads import serial_blas
 from echomote.errors import InputError, ToolError
@@ -44,6 +45,7 @@ class Shared(WorkerPlugin):
         self.value = pickle.loads(self.pickled)
         self.pickled = b""
         self.undo.enter_context(serial_blas())
+        self.undo.enter_context(reusing_memory())
 
     def teardown(self, worker: Any) -> None:
         self.undo.close()
