@@ -25,7 +25,11 @@ from benchmarks.peers.cache import cached
 LETTER_TARGETS = ("cortex-a53", "cortex-m4", "uno")
 TIMED_RECORDINGS = 5
 M4_INSTRUCTIONS = 37_000  # just under a hundredth of the published GRU's
-SET_BUDGETS = {"cortex-m0": 32 * 1024, "cortex-m4": 256 * 1024}
+SET_BUDGETS: dict[str, dict[str, Any]] = {
+    "echomote, 32 KB on cortex-m0": {"target": "cortex-m0", "max_flash": 32 * 1024},
+    "echomote, 256 KB on cortex-m4": {"target": "cortex-m4", "max_flash": 256 * 1024},
+    "echomote, at a forest's cost": {"target": "cortex-m4", "max_flash": 20 * 1024, "max_cycles": 20_000},
+}
 RNN_NAMES = {
     "gru": "GRU, 60 units",
     "fastgrnn": "FastGRNN, 102 units",
@@ -174,22 +178,20 @@ def plot_letters(results: dict[str, list[dict[str, Any]]]) -> None:
     figure.savefig(common.FIGURES / "letters.png", dpi=110)
 
 
-def set_result(folder: Path, name: str, target: str) -> tuple[float, float, float]:
+def set_result(folder: Path, name: str, budget: dict[str, Any]) -> tuple[float, float, float]:
     """The mean accuracy of the seeds, and the flash and instructions of the first."""
-    results = []
+    results, target = [], budget["target"]
     for seed in SET_SEEDS:
-        search = own_search(target=target, max_flash=SET_BUDGETS[target])(seed)
+        search = own_search(**budget)(seed)
         job = partial(searched, search, *classification(folder, name), (target,) if seed == 0 else ())
-        results.append(cached(job, "echomote-sets", name=name, target=target, seed=seed))
+        results.append(cached(job, "echomote-sets", name=name, **budget, seed=seed))
     return float(np.mean([each["accuracy"] for each in results])), results[0]["flash"], results[0][target]
 
 
 def sets_section(folder: Path, publish: bool) -> None:
     points = {
-        f"echomote, {flash // 1024} KB on {target}": [
-            set_result(folder, name, target) for name in CLASSIFICATION
-        ]
-        for target, flash in SET_BUDGETS.items()
+        label: [set_result(folder, name, budget) for name in CLASSIFICATION]
+        for label, budget in SET_BUDGETS.items()
     }
     for trees in forest.TREES:
         forests = [forest.result(folder, name, trees) for name in CLASSIFICATION]
@@ -216,7 +218,7 @@ def sets_section(folder: Path, publish: bool) -> None:
 def plot_sets(points: dict[str, list[tuple[float, float, float]]], minirocket_mean: float) -> None:
     figure, panels = plt.subplots(1, 2, figsize=(8, 3.6), sharey=True, layout="constrained")
     for column, (axes, cost) in enumerate(zip(panels, ("flash, B", "instructions"), strict=True), 1):
-        for (name, figures), marker in zip(points.items(), "oDos^", strict=True):
+        for (name, figures), marker in zip(points.items(), "oD*os^", strict=True):
             table, colour = np.array(figures), "C0" if "echomote" in name else "C2"
             axes.plot(np.median(table[:, column]), table[:, 0].mean(), marker, color=colour, label=name)
         axes.axhline(minirocket_mean, color="C1", linestyle="--", label="MiniRocket, on the host")
