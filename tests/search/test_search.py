@@ -174,3 +174,11 @@ def test_an_impossible_budget_says_what_the_smallest_model_needs(trials):
 def test_bad_options_are_named(options, message):
     with pytest.raises(em.InputError, match=message):
         search(**options)
+
+
+@pytest.mark.parametrize("settings", [{}, {"leak_rate": [1.0, 0.5]}])
+def test_a_regressor_with_no_size_and_no_budget_has_a_front(settings):
+    data = em.narma10(500, random_state=0)
+    result = search(em.ESNRegressor(**settings), data=data, space=None, n_trials=10)
+    assert len(set(tried(result, "units"))) > 1
+    assert result.front_[-1]["score"] == max(trial["score"] for trial in result.trials_)

@@ -67,7 +67,7 @@ class EveryStep(Problem):
         else:
             space["density"] = Choice([None, 0.03])
         if self.budget is None:
-            return space | {"units": Choice([None, 64, 400])}
+            return space | {"units": Choice([None if listed else regressor.UNITS, 64, 400])}
         # Beyond about a unit for every few rows, more units only fit noise.
         most = int(np.clip(self.series.rows.sum() // 4, 16, 400))
         space["units"] = Range(9 if topology == "deep" else 4, most, 4)

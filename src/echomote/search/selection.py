@@ -108,7 +108,7 @@ def front(records: list[Record]) -> list[Record]:
 
     def merits(record: Record) -> list[float]:
         costs = [record[name] for name in COSTS if name in record] or [
-            np.sum(record["params"].get("units", 0))
+            np.sum(record["params"].get("units") or 0)
         ]
         return [*costs, -record["score"]]
 
