@@ -123,3 +123,11 @@ def test_an_output_range_is_kept_and_shown(log, run):
     assert "flow is at least 23" in run("inspect", model)
     assert pd.read_csv(io.StringIO(run("predict", model, log)))["prediction"].min() == pytest.approx(23)
     assert "LOW..HIGH" in run(*train, "--output-range", "23", status=2)
+
+
+def test_train_warns_of_a_marker_for_missing_values(log, capsys):
+    table = pd.read_csv(log)
+    table.loc[100:104, "level"] = -200
+    table.to_csv(log, index=False)
+    assert not main(["train", str(log), "-o", str(log.with_suffix(".mote")), "--task", "forecast", *QUICK])
+    assert "level is -200 at 5 steps" in capsys.readouterr().err

@@ -55,6 +55,7 @@ def train(
 ) -> None:
     """Search for a model, fit it, score it and save it."""
     from echomote.api import save
+    from echomote.data.checks import missing_marker
 
     check_output(output, "-o", [path, test])
     if report:
@@ -72,6 +73,8 @@ def train(
             f"{path} looks like a table of separate rows. Pass --model perceptron to learn from rows; "
             "if it is a log, pass --window."
         )
+    if not data.lazy and (doubt := missing_marker(data)):
+        tell(doubt, "warning")
     kind = task_named(data.options.task)
     given = training.given() | (placing.given() if data.options.task == "rows" else {})
     if stray := sorted(given.keys() - kind.flags):

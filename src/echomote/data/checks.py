@@ -15,7 +15,7 @@ _USUAL_MARKERS = (-99, -127, -200, -999, -9999, -99999)
 
 def quality_warnings(dataset: Dataset, whole: Dataset | None = None) -> list[str]:
     """`whole` is the data set that `dataset` is a sample of, if it is one."""
-    found = [_imbalance(whole or dataset), _missing_marker(dataset)]
+    found = [_imbalance(whole or dataset), missing_marker(dataset)]
     if dataset.options.task != "rows":
         found += [_duplicates(dataset), _telling_lengths(dataset)]
     return [warning for warning in found if warning]
@@ -32,7 +32,7 @@ def _imbalance(dataset: Dataset) -> str | None:
     )
 
 
-def _missing_marker(dataset: Dataset) -> str | None:
+def missing_marker(dataset: Dataset) -> str | None:
     """A channel's lowest value is a usual marker, comes often, and lies far below all the others."""
     recordings = [dataset.X] if dataset.options.task == "rows" else dataset.X
     lowest = np.min([recording.min(axis=0) for recording in recordings], axis=0)
