@@ -307,3 +307,12 @@ def test_the_search_tries_compression_only_on_skewed_inputs():
         for each in (x, x**4)
     ]
     assert tried == [{None}, {0, 1}]
+
+
+def test_a_linear_target_frees_the_input_of_its_penalty_in_a_fit_and_after_it():
+    y = 3 * U + 0.1 * np.random.default_rng(0).standard_normal(len(U))
+    model = small().fit(U[:1000], y[:1000]).partial_fit(U[1000:], y[1000:])
+    assert model.alpha_ > 100 and model.score(U, 3 * U) > 0.99
+    features = np.column_stack([model.states(U), 100 * U / (4 * U[:1000].std())])
+    ridge = Ridge(model.alpha_).fit(features[20:], y[20:])
+    np.testing.assert_allclose(model.predict(U), ridge.predict(features), atol=1e-5)

@@ -296,7 +296,10 @@ class ESNRegressor(FittedRegressor):
                 model = replace(frame, bounds=bounds).model(coefficients, validated.gram)
                 found |= {"alpha": validated.alpha, "linear": linear}
                 found |= {"target_low": examples.low.tolist(), "target_high": examples.high.tolist()}
-                going_on = rows, Recursive(coefficients, validated.alpha, validated.gram)
+                going_on = (
+                    rows,
+                    Recursive(coefficients, validated.alpha * validated.penalties, validated.gram),
+                )
         found |= {"target_mean": examples.mean.tolist(), "target_deviation": examples.deviation.tolist()}
         self._adopt(model, notes | found)
         self._going_on = going_on
@@ -328,10 +331,11 @@ class ESNRegressor(FittedRegressor):
         mean, deviation = (np.array(self.notes_[name]) for name in ("target_mean", "target_deviation"))
         frame, coefficients = Frame.behind(self.model_, mean, deviation)
         frame = replace(frame, bounds=given_bounds(self.output_range, len(frame.names)))
-        rows, recursive = self._going_on or (
-            frame.rows(),
-            Recursive(coefficients, self.alpha_, None),
-        )
+        if self._going_on:
+            rows, recursive = self._going_on
+        else:
+            rows = frame.rows()
+            recursive = Recursive(coefficients, self.alpha_ * rows.sparing_inputs(), None)
         with serial_blas():
             for x, wanted in pairs:
                 if reset or not lone:

@@ -20,6 +20,7 @@ ROWS_AT_ONCE = 1024
 CUTS = (0.6, 0.8)  # of the rows: each later part is predicted from all that came before it
 ALPHAS = np.logspace(1, -15, 33)  # for each row
 NEAR_BEST = 1.01  # the strongest regularisation within this factor of the least error is taken
+SLIGHT_PENALTY = 1e-4  # of alpha, for the input: then a strong alpha leaves a linear model, not a constant
 LOADED_PRIOR = 0.1  # how firmly a loaded model's weights are held, as the sums behind them are not saved
 
 
@@ -44,14 +45,20 @@ class Rows:
         washout: int,
         mean: Array,
         deviation: Array,
+        inputs: int = 0,
     ) -> None:
+        """The last `inputs` features are the input itself."""
         self.features, self.unit, self.leads, self.washout = features, unit, leads, washout
-        self.mean, self.deviation = mean, deviation
+        self.mean, self.deviation, self.inputs = mean, deviation, inputs
         self.restart()
 
     @classmethod
     def of(cls, series: Series, features: Features, unit: float = 1.0) -> "Rows":
         return cls(features, unit, series.leads, series.washout, series.mean, series.deviation)
+
+    def sparing_inputs(self) -> Array:
+        """Each feature's share of alpha."""
+        return np.repeat([1, SLIGHT_PENALTY], [self.features.size - self.inputs, self.inputs])
 
     def restart(self) -> None:
         self.features.reset()
@@ -95,11 +102,13 @@ def gather(series: Series, rows: Rows, cuts: Iterable[float]) -> list[Array]:
 class Solver:
     """Every ridge solution for one Gram matrix. Coefficients are (size + 1, outputs), with the intercept last."""
 
-    def __init__(self, gram: Array, size: int) -> None:
+    def __init__(self, gram: Array, penalties: Array) -> None:
+        size, scales = len(penalties), penalties[:, None] ** -0.5
         means = gram[size] / gram[size, size]
         centred = gram[:size] - np.outer(gram[size, :size], means)
         self.feature_mean, self._target_mean = means[:size], means[size + 1 :]
-        self._values, self._vectors = eigen(centred[:, :size].copy())
+        self._values, vectors = eigen(centred[:, :size] * scales * scales.T)
+        self._vectors = vectors * scales
         self._loadings = self._vectors.T @ centred[:, size + 1 :]
 
     def coefficients(self, alpha: float, rounding: Callable[[Array], Array] = np.asarray) -> Array:
@@ -118,14 +127,14 @@ def squared_errors(gram: Array, coefficients: Array) -> Array:
 class Validated:
     """The regularisation that predicts later rows best, and what it scored there."""
 
-    size: int
+    penalties: Array  # each feature's, as a share of alpha
     gram: Array  # of all the rows that are learnt from
     alpha: float
     shares: Array  # each piece's part of the NMSE, which is the mean over the outputs
     held_out: Array  # the coefficients that never saw the last stretch
 
     def coefficients(self) -> Array:
-        return Solver(self.gram, self.size).coefficients(self.alpha)
+        return Solver(self.gram, self.penalties).coefficients(self.alpha)
 
 
 def validate(
@@ -147,33 +156,36 @@ def validate(
         first, *pieces = gather(series, rows, np.linspace(CUTS[0], 1, count, endpoint=False))
         folds = [pieces[start : start + parts] for start in range(0, count, parts)]
         learnt = list(accumulate((sum(fold[1:], fold[0]) for fold in folds), initial=first))
-    later, solvers = (
-        [sum(fold[1:], fold[0]) for fold in folds],
-        [Solver(gram, size) for gram in learnt[: len(folds)]],
-    )
+    later = [sum(fold[1:], fold[0]) for fold in folds]
     steps = sum(gram[size, size] for gram in later)
     mean = sum(gram[size, size + 1 :] for gram in later) / steps
     variance = sum(np.diag(gram)[size + 1 :] for gram in later) / steps - mean**2
     # A target that stands still while it is validated is judged by its variance in training, which is 1.
     scale = 1 / (steps * np.where(variance > 1e-9, variance, 1))
 
-    def errors(each: float, grams: Sequence[Sequence[Array]]) -> Array:
+    def errors(solvers: list[Solver], each: float, grams: Sequence[Sequence[Array]]) -> Array:
         """(pieces, outputs), which add up to each output's NMSE."""
         fits = [solver.coefficients(each, rounding) for solver in solvers]
         return scale * np.array(
             [squared_errors(g, fit) for fit, fold in zip(fits, grams, strict=True) for g in fold]
         )
 
-    if alpha is None:
-        alphas = ALPHAS * learnt[-1][size, size]
-        # Logarithms give an output that is easy to predict as much say as a hard one.
-        level = np.array(
-            [np.log(errors(each, [[gram] for gram in later]).sum(axis=0) + 1e-12).mean() for each in alphas]
+    def best_with(penalties: Array) -> tuple[float, Validated]:
+        solvers = [Solver(gram, penalties) for gram in learnt[: len(folds)]]
+        alphas, whole = (
+            ALPHAS * learnt[-1][size, size] if alpha is None else [alpha],
+            [[gram] for gram in later],
         )
-        alpha = float(alphas[np.argmax(level <= level.min() + np.log(NEAR_BEST))])
-    return Validated(
-        size, learnt[-1], alpha, errors(alpha, folds).mean(axis=1), solvers[-1].coefficients(alpha)
-    )
+        # Logarithms give an output that is easy to predict as much say as a hard one.
+        level = np.array([np.log(errors(solvers, each, whole).sum(axis=0) + 1e-12).mean() for each in alphas])
+        chosen = float(alphas[np.argmax(level <= level.min() + np.log(NEAR_BEST))])
+        shares = errors(solvers, chosen, folds).mean(axis=1)
+        return level.min(), Validated(penalties, learnt[-1], chosen, shares, solvers[-1].coefficients(chosen))
+
+    choices = [np.ones(size)]
+    if rows.inputs and alpha is None:
+        choices.append(rows.sparing_inputs())
+    return min(map(best_with, choices), key=lambda found: found[0])[1]
 
 
 class Recursive:
@@ -182,9 +194,9 @@ class Recursive:
     With nothing forgotten, it gives the ridge solution for all the rows so far.
     """
 
-    def __init__(self, coefficients: Array, alpha: float, gram: Array | None) -> None:
+    def __init__(self, coefficients: Array, penalties: Array, gram: Array | None) -> None:
         edge = len(coefficients)
-        self.coefficients, self.alpha = coefficients, alpha
+        self.coefficients, self.penalties = coefficients, penalties
         self.information = LOADED_PRIOR * np.eye(edge) if gram is None else gram[:edge, :edge].copy()
 
     def learn(self, rows: Array, forgetting: float) -> None:
@@ -193,5 +205,5 @@ class Recursive:
         features, targets = rows[:, :edge], rows[:, edge:]
         self.information *= forgetting ** len(rows)
         self.information += features.T @ features
-        held = self.information + np.diag([self.alpha] * (edge - 1) + [0])
+        held = self.information + np.diag([*self.penalties, 0])
         self.coefficients += np.linalg.solve(held, features.T @ (targets - features @ self.coefficients))

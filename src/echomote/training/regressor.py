@@ -90,7 +90,8 @@ class Frame:
 
     def rows(self) -> Rows:
         runner, unit = Runner(self.signal, self.reservoir), 2.0**-self.reservoir.format.fraction
-        return Rows(runner, unit, self.leads, self.reservoir.washout, self.mean, self.deviation)
+        inputs = sum(block.units for block in self.reservoir.blocks if block.activation == "linear")
+        return Rows(runner, unit, self.leads, self.reservoir.washout, self.mean, self.deviation, inputs)
 
     def _weight_steps(self, weights: Array) -> Array:
         """For each output, what one count of an integer weight stands for. A target's leads share it."""
