@@ -47,7 +47,6 @@ class EveryStep(Problem):
     ) -> None:
         super().__init__(estimator, budget)
         self.series, self.notes = series, notes
-        self.skewed = np.abs(series.statistics.skew).max() >= CLEAR_SKEW
         self.has_subset = series.rows.sum() >= 3 * SUBSET_ROWS and series.validation is None
         self.subset = series.beginning(SUBSET_ROWS) if self.has_subset else series
 
@@ -60,7 +59,7 @@ class EveryStep(Problem):
             "bias_scaling": Range(0.05, 1.5, 0.3),
             "leak_rate": Choice([None, 1.0, 0.75, 0.5, 0.25, 0.1]),
         }
-        if self.skewed:
+        if np.abs(self.series.statistics.skew).max() >= CLEAR_SKEW:
             space["compression"] = Choice([0.0, 1.0, 2.0])
         if topology == "crj":
             space |= {"jump": Range(2, 40, 7), "jump_weight": Range(0.1, 2, 0.5)}

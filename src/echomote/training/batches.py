@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from echomote.training.classifier import Examples
 
 PARTS_A_THREAD = 2  # in flight: one being worked on, and one on its way
-MOST_PARTS_AT_ONCE = 4  # on this machine; each needs about 100 MB
+MOST_PARTS_AT_ONCE = 4  # without a cluster; each needs about 100 MB
 
 
 class Part(NamedTuple):

@@ -170,12 +170,11 @@ def validate(
             [squared_errors(g, fit) for fit, fold in zip(fits, grams, strict=True) for g in fold]
         )
 
+    alphas = ALPHAS * learnt[-1][size, size] if alpha is None else [alpha]
+    whole = [[gram] for gram in later]
+
     def best_with(penalties: Array) -> tuple[float, Validated]:
         solvers = [Solver(gram, penalties) for gram in learnt[: len(folds)]]
-        alphas, whole = (
-            ALPHAS * learnt[-1][size, size] if alpha is None else [alpha],
-            [[gram] for gram in later],
-        )
         # Logarithms give an output that is easy to predict as much say as a hard one.
         level = np.array([np.log(errors(solvers, each, whole).sum(axis=0) + 1e-12).mean() for each in alphas])
         chosen = float(alphas[np.argmax(level <= level.min() + np.log(NEAR_BEST))])

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from echomote.engine.threads import serial_blas
 from echomote.errors import InputError
 from echomote.model import Array
 
@@ -146,10 +145,9 @@ class RidgePath:
 def eigen(gram: Array) -> tuple[Array, Array]:
     """Without the directions that hold only rounding error."""
     single = gram.dtype == np.float32
-    with serial_blas():
-        if single:
-            values, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
-        else:
-            values, vectors = np.linalg.eigh(gram)  # unlike SciPy's, it lets other threads run
+    if single:
+        values, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
+    else:
+        values, vectors = np.linalg.eigh(gram)  # unlike SciPy's, it lets other threads run
     first = np.searchsorted(values, max(values[-1] * (1e-7 if single else 1e-13), 1e-20))
     return values[first:].astype(np.float64), vectors[:, first:].astype(np.float64, copy=False)
