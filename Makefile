@@ -2,7 +2,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-NATIVE := $(wildcard native/*.cpp native/*.hpp) native/CMakeLists.txt
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+RECIPE := pyproject.toml constraints.txt $(wildcard native/*.cpp native/*.hpp) native/CMakeLists.txt
 
 .PHONY: demo test sanitize lint benchmarks clean
 
@@ -43,10 +44,10 @@ clean:
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.installed: pyproject.toml $(NATIVE) | $(BIN)/python
-	$(BIN)/pip install --quiet --editable .
+$(VENV)/.installed: $(RECIPE) | $(BIN)/python
+	$(INSTALL) --editable .
 	touch $@
 
-$(VENV)/.installed-%: pyproject.toml $(NATIVE) | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[$*]"
+$(VENV)/.installed-%: $(RECIPE) | $(BIN)/python
+	$(INSTALL) --editable ".[$*]"
 	touch $@ $(VENV)/.installed

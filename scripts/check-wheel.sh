@@ -1,5 +1,6 @@
 #!/bin/sh
 # Builds a wheel from the source archive, installs it alone, and runs the demo outside the checkout.
+# With --lowest, it builds and runs on the lowest version of each dependency that pyproject.toml allows.
 set -eu
 checkout="$(cd "$(dirname "$0")/.." && pwd)"
 python="${PYTHON:-$checkout/.venv/bin/python}"
@@ -7,9 +8,22 @@ work="$(mktemp -d)"
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-"$python" -m build --outdir dist "$checkout" >build.log 2>&1 || { cat build.log; exit 1; }
+: >versions.txt
+if [ "${1:-}" = --lowest ]; then
+    "$python" - "$checkout/pyproject.toml" >versions.txt <<'LOWEST'
+import pathlib, sys, tomllib
+
+project = tomllib.loads(pathlib.Path(sys.argv[1]).read_text())
+for requirement in project["build-system"]["requires"] + project["project"]["dependencies"]:
+    name, lowest = requirement.split(">=")
+    print(f"{name}=={lowest}")
+LOWEST
+fi
+
+"$python" -m build --dependency-constraints-txt versions.txt --outdir dist "$checkout" >build.log 2>&1 ||
+    { cat build.log; exit 1; }
 "$python" -m venv venv
-venv/bin/pip install --quiet --no-compile dist/*.whl
+venv/bin/pip install --quiet --no-compile --constraint versions.txt dist/*.whl
 venv/bin/echomote demo --json >demo.json
 venv/bin/python - <<'CHECK'
 import json, pathlib

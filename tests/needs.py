@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 
-def unless(present, reason):
+def unless(present, reason, switch="CI"):
     if present:
         return
-    if os.environ.get("CI"):
+    if os.environ.get(switch):
         pytest.fail(f"CI must not skip: {reason}")
     pytest.skip(reason)
 
@@ -22,7 +22,8 @@ def programs(*names):
 
 
 def package(name):
-    unless(importlib.util.find_spec(name), f"{name} is not installed")
+    """CI also runs the plain `make test`, which installs no optional package, so those have a switch of their own."""
+    unless(importlib.util.find_spec(name), f"{name} is not installed", "CI_EXTRAS")
     return importlib.import_module(name)
 
 

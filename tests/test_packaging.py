@@ -1,6 +1,7 @@
 """What a fresh process sees. scripts/check-wheel.sh checks a built wheel."""
 
 import importlib.metadata
+import importlib.util
 import subprocess
 import sys
 
@@ -26,7 +27,7 @@ def test_the_version_is_the_package_s_and_names_the_engine():
 
 
 def test_the_native_engine_was_built():
-    needs.package("echomote._native")
+    needs.unless(importlib.util.find_spec("echomote._native"), "the native kernels are not built")
     assert (
         python("import echomote.engine as engine; print(engine.available_engines()[0])").stdout != "numpy\n"
     )

@@ -7,6 +7,7 @@ import pickle
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -99,7 +100,7 @@ def _side_by_side(blocks: Sequence[Block], widths: Sequence[int], starts: Sequen
     inputs = [
         block.input_sources(width) + start for block, width, start in zip(blocks, widths, starts, strict=True)
     ]
-    joined = {
+    joined: dict[str, Any] = {
         "input_weights": np.vstack([block.input_weights for block in blocks]),
         "bias": np.concatenate([block.bias for block in blocks]),
         "recurrence": Sparse(links, np.vstack([weights for _, weights in rows])) if links.size else None,
