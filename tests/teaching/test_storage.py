@@ -1,5 +1,6 @@
 """Saving what was learnt: through power cuts, between models, and back into Python."""
 
+import json
 import subprocess
 import zlib
 from pathlib import Path
@@ -193,6 +194,17 @@ def test_a_dump_of_the_first_format_loads_for_ever():
         "2",
         "taught 1",
     ]
+
+
+@pytest.mark.parametrize(
+    "dump", sorted(HERE.parent.glob("releases/*/dumps/*.eeprom")), ids=lambda path: path.stem
+)
+def test_what_a_released_firmware_saved_opens_on_the_chip_and_in_python(dump):
+    """A simulated Uno learnt and saved, twice over, for each kind of model that learns."""
+    model, expected = em.load(dump.with_suffix(".mote")), json.loads(dump.with_suffix(".json").read_text())
+    answers = getattr(em.load_dump(model, dump), expected["method"])(np.array(expected["X"]))
+    np.testing.assert_allclose(answers, expected["answers"], rtol=0, atol=1e-5)
+    assert session(model, [], dump.read_bytes(), "uno") == (0, dump.read_bytes())
 
 
 def gesture(label, rng):
