@@ -12,7 +12,7 @@ import echomote as em
 from benchmarks import common
 from echomote.engine.kernel_reference import kernel_values
 from echomote.model.kernel import VECTOR_PEAK
-from echomote.training.kernel import integer_kernel
+from echomote.training.perceptron.design import integer_kernel
 
 LEARNT, SCORED = 4300, 1000
 Table = tuple[np.ndarray, np.ndarray]

@@ -13,7 +13,7 @@ import echomote as em
 from benchmarks import common
 from benchmarks.datasets import letter_split, letters
 from benchmarks.peers.minirocket import MiniRocket
-from echomote import engine
+from echomote import compute, engine
 
 SHAPES = [(100, 5), (100, 40), (400, 5), (400, 40)]  # units, and weights a unit
 PEER_SHARE = 8  # the peers run every eighth letter, and their time is scaled by the steps
@@ -92,7 +92,7 @@ def format_table(data: em.Dataset) -> str:
                 .fit(data.X[::8], data.y[::8])
                 .model_
             )
-            run = partial(engine.features, model.signal, model.reservoir, packed)
+            run = partial(compute.features, model.signal, model.reservoir, packed)
             times += [
                 common.best_time(partial(run, threads), 7) for threads in ([1] if precision else [1, 2])
             ]

@@ -11,7 +11,7 @@ import scipy.stats
 
 from echomote.search.nearby import Nearby, stays_nearby
 from echomote.search.regression import CLEAR_SKEW
-from echomote.training.regress_bounds import helpful_sides
+from echomote.training.regress.bounds import helpful_sides
 
 ALPHAS = np.logspace(2, -11, 14)
 WEIGHTS_A_UNIT = 10

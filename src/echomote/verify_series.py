@@ -13,7 +13,7 @@ from echomote.model.rescale import sensor_input
 from echomote.targets.chips import Target
 from echomote.targets.verification import Verification
 from echomote.targets.verify_regressor import Stretch, verify_regressor
-from echomote.training.regress_scores import Tally
+from echomote.training.regress.scores import Tally
 
 
 def verify_series(

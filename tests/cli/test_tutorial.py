@@ -7,9 +7,8 @@ from pathlib import Path
 
 import needs
 import numpy as np
+from boards import SerialBoard, build_sketch
 from strategies import waves
-
-from echomote.targets.boards import SerialBoard, build_sketch
 
 ROOT = Path(__file__).parent.parent.parent
 GESTURES = ["circle", "shake", "tap"]

@@ -6,11 +6,11 @@ import subprocess
 import needs
 import numpy as np
 import pytest
+from boards import SerialBoard, build_sketch
 from strategies import waves
 
 import echomote as em
 from echomote.model.rescale import for_sensor
-from echomote.targets.boards import SerialBoard, build_sketch
 
 X, y = waves(30)
 LABELS = np.array(["slow", 'mid */ "é"', "fast"])[y]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import echomote as em
-from echomote.training import emphasis
+from echomote.training.pooled import emphasis
 
 
 def faint_slow_wave(count, seed):

@@ -5,9 +5,9 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
 
-from echomote.training.discriminant import choose_discriminant
+from echomote.training.classify.discriminant import choose_discriminant
+from echomote.training.classify.logistic import fit_logistic
 from echomote.training.folds import grouped_folds, stratified_folds
-from echomote.training.logistic import fit_logistic
 from echomote.training.ridge import Moments, RidgePath
 
 

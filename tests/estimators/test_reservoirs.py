@@ -5,7 +5,7 @@ import pytest
 from strategies import TOPOLOGIES, waves
 
 import echomote as em
-from echomote.training.weights import LARGEST_EXACT_RADIUS
+from echomote.training.reservoir.weights import LARGEST_EXACT_RADIUS
 
 X, y = waves()
 

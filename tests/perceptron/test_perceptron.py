@@ -10,7 +10,7 @@ import echomote as em
 from echomote import BudgetKernelPerceptron
 from echomote.engine.kernel_reference import kernel_values, next_random
 from echomote.model.kernel import VECTOR_PEAK, Kernel
-from echomote.training.kernel import integer_kernel
+from echomote.training.perceptron.design import integer_kernel
 
 X, Y = make_moons(1500, noise=0.15, random_state=0)
 RULES = ["random", "pull", "grid"]

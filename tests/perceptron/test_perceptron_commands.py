@@ -8,11 +8,11 @@ from pathlib import Path
 import needs
 import numpy as np
 import pytest
+from boards import SerialBoard
 from sklearn.datasets import make_moons
 
 import echomote as em
 from echomote.cli import main
-from echomote.targets.boards import SerialBoard
 from echomote.targets.chips import get_target
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "attiny2313"

@@ -6,7 +6,7 @@ from strategies import waves
 @pytest.fixture
 def small_batches(monkeypatch):
     """A few hundred recordings then take the path of millions."""
-    monkeypatch.setattr("echomote.training.classifier.SAMPLE_RECORDINGS", 60)
+    monkeypatch.setattr("echomote.training.pooled.examples.SAMPLE_RECORDINGS", 60)
     monkeypatch.setattr("echomote.engine.recordings.BATCH_RECORDINGS", 50)
 
 

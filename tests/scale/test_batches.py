@@ -133,8 +133,8 @@ def test_recordings_outside_the_sample_are_checked_too():
 MEASURED_FIT = """
 import re, sys, numpy as np, echomote as em
 from echomote.engine import recordings
-from echomote.training import classifier
-recordings.BATCH_VALUES = classifier.SAMPLE_VALUES = 1 << 19
+from echomote.training.pooled import examples
+recordings.BATCH_VALUES = examples.SAMPLE_VALUES = 1 << 19
 
 def peak():
     return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import nullcontext
 
 import needs
 import numpy as np
@@ -98,7 +99,7 @@ def test_one_fit_is_spread_by_batches(client, folder, monkeypatch):
 
 
 def test_a_regressor_spreads_its_series_and_its_trials(client, monkeypatch):
-    monkeypatch.setattr("echomote.training.series_batches.MANY_ROWS", 1000)
+    monkeypatch.setattr("echomote.training.regress.batches.MANY_ROWS", 1000)
     series, before = np.split(em.mackey_glass(3000), 6), sum(tasks_done(client).values())
     here, spread = (
         em.ESNRegressor(units=16, alpha=1e-3, scheduler=each).fit(series) for each in (None, client)
@@ -137,9 +138,9 @@ def test_an_estimator_with_a_client_is_cloned_pickled_and_saved(client, tmp_path
 
 
 def test_the_data_of_a_client_that_vanished_is_cleared_away(client):
-    from echomote.engine.cluster import Shared
+    from echomote.compute.cluster import Shared
 
-    client.register_plugin(Shared(pickle.dumps(X), None), name="echomote Client-gone 1")
+    client.register_plugin(Shared(pickle.dumps(X), nullcontext), name="echomote Client-gone 1")
     assert held(client)
     search(scheduler=client).fit(X[:30], y[:30])
     assert not held(client)
@@ -164,7 +165,7 @@ def test_a_killed_worker_loses_nothing(client, monkeypatch):
 
 def test_an_unreachable_scheduler_is_an_error(folder, tmp_path, capsys, monkeypatch):
     needs.package("distributed")
-    monkeypatch.setattr("echomote.engine.cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("echomote.compute.cluster.CONNECT_SECONDS", 0.5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
@@ -176,11 +177,11 @@ def test_an_unreachable_scheduler_is_an_error(folder, tmp_path, capsys, monkeypa
 
 def test_a_scheduler_without_workers_or_that_goes_away_is_an_error(monkeypatch):
     with local_cluster(0) as cluster:
-        monkeypatch.setattr("echomote.engine.cluster.WORKERLESS_SECONDS", 0.3)
+        monkeypatch.setattr("echomote.compute.cluster.WORKERLESS_SECONDS", 0.3)
         with pytest.raises(em.ToolError, match="no worker"):
             search(scheduler=cluster.scheduler_address).fit(X, y)
-        monkeypatch.setattr("echomote.engine.cluster.WORKERLESS_SECONDS", 600)
-        monkeypatch.setattr("echomote.engine.cluster.CONNECT_SECONDS", 2)
+        monkeypatch.setattr("echomote.compute.cluster.WORKERLESS_SECONDS", 600)
+        monkeypatch.setattr("echomote.compute.cluster.CONNECT_SECONDS", 2)
         closing = threading.Timer(1.5, cluster.close)
         closing.start()
         with pytest.raises(em.ToolError, match=r"lost the Dask scheduler|no Dask scheduler"):
@@ -190,7 +191,7 @@ def test_a_scheduler_without_workers_or_that_goes_away_is_an_error(monkeypatch):
 
 COUNTED_FAULTS = """
 import resource
-from echomote.engine.allocator import reusing_memory
+from echomote.compute.allocator import reusing_memory
 
 def faults():
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt

@@ -8,9 +8,9 @@ from strategies import PRECISIONS, TOPOLOGIES, hard_recordings, random_classifie
 import echomote as em
 from echomote import engine
 from echomote.cli import main
-from echomote.engine import device as device_engine
+from echomote.compute import device as device_engine
+from echomote.compute.pytorch import TorchBackend
 from echomote.engine import reference
-from echomote.engine.backend import Backend
 
 pytestmark = pytest.mark.filterwarnings("ignore:a recording has")
 X, y = waves(200)
@@ -29,7 +29,7 @@ def passes(monkeypatch):
     def counted(signal, reservoir, recordings, backend=None):
         if backend is None:
             return real(signal, reservoir, recordings)
-        assert backend.library == "torch"
+        assert backend.xp.__name__ == "torch"
         seen.append(reservoir.units)
         return real(signal, reservoir, recordings, backend)
 
@@ -53,7 +53,7 @@ def test_no_array_is_left_behind_on_the_host(precision):
     """PyTorch's "meta" device computes nothing, but like a GPU it refuses to mix with the host's arrays."""
     needs.package("torch")
 
-    class Hollow(Backend):
+    class Hollow(TorchBackend):
         def get(self, array):
             assert array.device.type == "meta"
             return np.zeros(array.shape)
@@ -66,7 +66,7 @@ def test_no_array_is_left_behind_on_the_host(precision):
     classifier, recordings = random_classifier(0, "bank", precision, most_units=12, washout=0, **settings)
     model, packed = classifier.model_, engine.pack([recordings[0][:4], recordings[1][:3]])
     wide, _ = device_engine.fuse([model.reservoir])
-    sums = reference.pooled_sums(model.signal, wide, packed, Hollow("torch", "meta"))
+    sums = reference.pooled_sums(model.signal, wide, packed, Hollow("meta"))
     assert sums.shape == (2, model.reservoir.features)
 
 

@@ -6,9 +6,9 @@ import sys
 import needs
 import numpy as np
 import pytest
+from boards import SerialBoard, build_sketch
 
 from echomote.errors import BudgetError, InputError, ToolError
-from echomote.targets.boards import SerialBoard, build_sketch
 from echomote.targets.chips import TARGETS, get_target
 from echomote.targets.firmware import build_firmware, run_firmware
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import needs
 import numpy as np
 import pytest
+from boards import SerialBoard, build_sketch
 from strategies import waves
 
 import echomote as em
 from echomote.codegen import emit
 from echomote.codegen.memory import memory_bytes
-from echomote.targets.boards import SerialBoard, build_sketch
 from echomote.targets.chips import get_target
 from echomote.targets.firmware import run_firmware
 

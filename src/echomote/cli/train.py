@@ -11,8 +11,8 @@ from echomote.cli.describe_model import model_facts, model_summary, print_front
 from echomote.cli.files import check_output, read_data, require_labels
 from echomote.cli.options import AsJson, DataPath, ReportFile, flag_of, with_flags
 from echomote.cli.output import counted, print_facts, print_json, say, tell
-from echomote.cli.placing import Placing, in_place
 from echomote.cli.reading import with_reading_options
+from echomote.cli.resources import ResourceFlags, with_resources
 from echomote.cli.tasks import TASKS, Task, task_named
 from echomote.cli.training import Training
 from echomote.errors import InputError
@@ -28,8 +28,8 @@ _TESTED_ON = {
 
 
 @with_reading_options
-@with_flags(training=Training, placing=Placing)
-@in_place
+@with_flags(training=Training, resources=ResourceFlags)
+@with_resources
 def train(
     path: DataPath,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The .mote file to write.")],
@@ -50,7 +50,7 @@ def train(
     report: ReportFile = None,
     as_json: AsJson = False,
     training: Training,
-    placing: Placing,
+    resources: ResourceFlags,
     reading: dict[str, Any],
 ) -> None:
     """Search for a model, fit it, score it and save it."""
@@ -76,7 +76,7 @@ def train(
     if not data.lazy and (doubt := missing_marker(data)):
         tell(doubt, "warning")
     kind = task_named(data.options.task)
-    given = training.given() | (placing.given() if data.options.task == "rows" else {})
+    given = training.given() | (resources.given() if data.options.task == "rows" else {})
     if stray := sorted(given.keys() - kind.flags):
         name = "--set" if stray[0] == "settings" else flag_of(stray[0])
         raise InputError(f"{name} does not apply to the task {data.options.task}. Leave it out.")

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from echomote.cli.output import print_table, say, tell
 from echomote.cli.tasks import Task, search
-from echomote.cli.train_classifier import placed
+from echomote.cli.train_classifier import with_origins
 from echomote.cli.training import RESERVOIR_FLAGS, Training
 from echomote.data import Dataset, validation_groups
 from echomote.errors import BudgetError, InputError
@@ -91,7 +91,7 @@ class Detect(Task):
     def predict(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
         scores = estimator.score_samples(data.X)
         answers = np.where(scores < estimator.offset_, "anomaly", "normal")
-        return placed(data, {"prediction": answers.tolist(), "novelty": (0 - scores).round(3).tolist()})
+        return with_origins(data, {"prediction": answers.tolist(), "novelty": (0 - scores).round(3).tolist()})
 
     def describe(self, estimator: Any) -> dict[str, Any]:
         return {

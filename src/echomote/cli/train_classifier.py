@@ -20,7 +20,7 @@ _WIDEST_MATRIX = 12
 _CONFUSIONS_LISTED = 15
 
 
-def placed(data: Dataset, answers: dict[str, Sequence[Any]]) -> dict[str, Sequence[Any]]:
+def with_origins(data: Dataset, answers: dict[str, Sequence[Any]]) -> dict[str, Sequence[Any]]:
     """The answers' columns, between those that say where each recording lies and any true label."""
     columns: dict[str, Any] = {"recording": data.names or range(1, len(data) + 1)}
     if data.offsets is not None:
@@ -77,7 +77,7 @@ class Labelling(Task):
             print_table(["Commonest mistakes", "Taken for", "Count"], confusions, left=(0, 1))
 
     def predict(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
-        return placed(data, self.answers(estimator, data))
+        return with_origins(data, self.answers(estimator, data))
 
     def answers(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
         return {"prediction": estimator.predict(data.X).tolist()}

@@ -17,7 +17,7 @@ from echomote.estimators.series_inputs import is_one_number_each
 from echomote.model.regression import Stepwise
 from echomote.report import Section
 from echomote.report.regression_scores import figure, nmse_in_words, score_table
-from echomote.training.regress_data import usual_washout
+from echomote.training.regress.series import usual_washout
 
 _ENOUGH_SERIES = 5  # from so many on, whole series are held out
 _HORIZONS_LISTED = 12

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from echomote.cli import placing
+from echomote.cli import resources
 from echomote.cli.options import Budget, option
 from echomote.errors import InputError
 
@@ -100,7 +100,8 @@ class Training(Budget):
     ] = 0
     jobs: Annotated[int | None, option("N", "Threads. Default: all cores.", _SEARCH)] = None
     study: Annotated[
-        Path | None, option("FILE", "Keep the search here; the same command then resumes it.", placing.PANEL)
+        Path | None,
+        option("FILE", "Keep the search here; the same command then resumes it.", resources.PANEL),
     ] = None
     rule: Annotated[str | None, option("RULE", "random, pull or grid. Default: the best.", _ROWS)] = None
     bits: Annotated[int | None, option("N", "For each attribute, 1 to 8. Default: the best.", _ROWS)] = None

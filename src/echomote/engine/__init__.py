@@ -2,17 +2,6 @@
 
 from echomote.engine.native import available_engines, engine_name
 from echomote.engine.recordings import Recordings, batches, pack
-from echomote.engine.run import features, scores, states
-from echomote.engine.threads import thread_count
+from echomote.engine.series import states
 
-__all__ = [
-    "Recordings",
-    "available_engines",
-    "batches",
-    "engine_name",
-    "features",
-    "pack",
-    "scores",
-    "states",
-    "thread_count",
-]
+__all__ = ["Recordings", "available_engines", "batches", "engine_name", "pack", "states"]

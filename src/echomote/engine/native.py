@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -9,7 +10,6 @@ import numpy as np
 
 from echomote.engine.recordings import Recordings
 from echomote.engine.reference import working_type
-from echomote.engine.threads import run_parts
 from echomote.errors import InputError
 from echomote.model import POOLINGS, Array, Reservoir, Signal, formats
 
@@ -79,8 +79,13 @@ def make_plan(signal: Signal, reservoir: Reservoir) -> Any:
     return plan
 
 
-def pooled_sums(signal: Signal, reservoir: Reservoir, recordings: Recordings, threads: int) -> Array:
-    """As `reference.pooled_sums`. Recordings of like length share a vector, and never affect one another."""
+def pooled_sums(
+    signal: Signal, reservoir: Reservoir, recordings: Recordings, threads: int, run_parts: Callable[..., None]
+) -> Array:
+    """As `reference.pooled_sums`. Recordings of like length share a vector, and never affect one another.
+
+    `run_parts(kernel, parts, threads)` spreads the work.
+    """
     plan, engine = make_plan(signal, reservoir), engine_name()
     sums = np.zeros((len(recordings), reservoir.features), np.int32)
     lengths = np.minimum(recordings.lengths, reservoir.max_steps)

@@ -1,7 +1,7 @@
 """The reservoir in NumPy: the oracle for every other implementation, and the engine where none is built.
 
 Floats are float32 and are added in one fixed order, so they too can be matched bit for bit.
-Given a `Backend`, the same code runs in PyTorch.
+Given a `Backend`, the same code runs on another array library.
 """
 
 from collections.abc import Iterator

@@ -176,3 +176,8 @@ def close_loop(reader: Reader, runner: Runner, first: Array, known: Array) -> Ar
         samples[:, 0, feeds] = path[:, step - 1]
         path[:, step] = reader.values(reader.sums(runner.advance_all(samples)[:, 0]))[:, 0]
     return path
+
+
+def states(signal: Signal, reservoir: Reservoir, recording: Array) -> Array:
+    """(time, units) of one float32 recording, in the model's own number format."""
+    return Runner(signal, reservoir).advance(recording).astype(reservoir.format.dtype, copy=False)

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from echomote import engine
+from echomote import compute
+from echomote.compute.threads import serial_blas
 from echomote.engine import teaching
-from echomote.engine.threads import serial_blas
 from echomote.errors import InputError
 from echomote.estimators import inputs
 from echomote.estimators.base import seed_of
@@ -16,10 +16,11 @@ from echomote.estimators.pooled import PooledEstimator
 from echomote.estimators.teaching import points_of, teachable_of
 from echomote.model import Array, Model, changed
 from echomote.model.teaching import USUAL_SCORE
-from echomote.training.anomaly import fit_detector
-from echomote.training.classifier import Examples
-from echomote.training.settings import PerLayer, Settings, between
-from echomote.training.teaching import Teaching, blank_teachable
+from echomote.training.pooled.examples import Examples
+from echomote.training.reservoir.settings import PerLayer, Settings
+from echomote.training.rules import between
+from echomote.training.teach.anomaly import fit_detector
+from echomote.training.teach.fit import Teaching, blank_teachable
 
 
 class ESNAnomalyDetector(OutlierMixin, PooledEstimator):  # type: ignore[misc]
@@ -177,7 +178,7 @@ class ESNAnomalyDetector(OutlierMixin, PooledEstimator):  # type: ignore[misc]
         return Teaching.of({**vars(self), "teachable": 1})
 
     def _fit(self, examples: Examples, notes: dict[str, Any]) -> Self:
-        threads = engine.thread_count(self.n_jobs)
+        threads = compute.thread_count(self.n_jobs)
         with serial_blas():
             model = fit_detector(
                 examples, self._settings(), self._teaching(), seed_of(self.random_state), threads

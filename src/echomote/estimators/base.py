@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from echomote import engine
 from echomote.errors import InputError
-from echomote.estimators.placeable import PLACES, Placeable
+from echomote.estimators.resources import RESOURCES, UsesResources
 from echomote.model import Array, Model, Reservoir, Saved
-from echomote.training.weights import sparse_matrix
+from echomote.training.reservoir.weights import sparse_matrix
 
 
 class ModelEstimator(BaseEstimator):  # type: ignore[misc]
@@ -30,7 +30,9 @@ class ModelEstimator(BaseEstimator):  # type: ignore[misc]
     def _saved(self) -> Saved:
         check_is_fitted(self)
         parameters = {
-            name: _as_json(value) for name, value in self.get_params(deep=False).items() if name not in PLACES
+            name: _as_json(value)
+            for name, value in self.get_params(deep=False).items()
+            if name not in RESOURCES
         }
         return Saved(self.model_, type(self).__name__, parameters, self.notes_)
 
@@ -54,7 +56,7 @@ class LayerWeights(NamedTuple):
     frame: int
 
 
-class ReservoirEstimator(Placeable, ModelEstimator):
+class ReservoirEstimator(UsesResources, ModelEstimator):
     @property
     def _reservoir(self) -> Reservoir:
         check_is_fitted(self)

@@ -7,21 +7,23 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, TransformerMixin
 
-from echomote import engine
-from echomote.engine.placement import placed
+from echomote import compute
+from echomote.compute.resources import using
+from echomote.compute.threads import serial_blas
 from echomote.engine.stream import best_answers
-from echomote.engine.threads import serial_blas
 from echomote.errors import InputError
 from echomote.estimators import inputs
 from echomote.estimators.base import label_notes, seed_of
-from echomote.estimators.parking import park
+from echomote.estimators.iterators import spill_recordings
 from echomote.estimators.teaching import TeachableEstimator
 from echomote.model import Array, Model
 from echomote.model.formats import POOLED_FRACTION
-from echomote.training.classifier import Examples, blank_classifier, fit_classifier
-from echomote.training.discriminant import READOUTS
-from echomote.training.settings import PerLayer, Settings, one_of, positive
-from echomote.training.teaching import Teaching, blank_teachable, fit_teachable
+from echomote.training.classify.discriminant import READOUTS
+from echomote.training.classify.fit import blank_classifier, fit_classifier
+from echomote.training.pooled.examples import Examples
+from echomote.training.reservoir.settings import PerLayer, Settings
+from echomote.training.rules import one_of, positive
+from echomote.training.teach.fit import Teaching, blank_teachable, fit_teachable
 
 
 class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # type: ignore[misc]
@@ -233,7 +235,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         `X` may also be a memory-mapped array, a lazy folder, or with no `y` an iterator of (X, y) batches.
         `channels` and `sample_rate` are kept in the model, and show in the exported header.
         """
-        with placed(device=self.device, scheduler=self.scheduler):
+        with using(device=self.device, scheduler=self.scheduler):
             return self._fit(*self._examples(X, y, groups, channels, sample_rate))
 
     def _examples(
@@ -242,7 +244,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         """The checked training data, and the notes that say what form it came in."""
         recordings: Any
         if isinstance(X, Iterator):
-            (recordings, y, groups), is_table = park(X, y, groups), False
+            (recordings, y, groups), is_table = spill_recordings(X, y, groups), False
         else:
             recordings, is_table = inputs.as_recordings(X)
         classes, positions = inputs.encode_labels(y, len(recordings))
@@ -269,7 +271,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         settings, seed, threads = (
             self._settings(),
             seed_of(self.random_state),
-            engine.thread_count(self.n_jobs),
+            compute.thread_count(self.n_jobs),
         )
         if (teaching := self._teaching()).wanted:
             with serial_blas():
@@ -319,7 +321,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
     def transform(self, X: Any) -> Array:
         """(recordings, features): for each layer, each pooling of its units, as float32."""
         reservoir, signal = self._reservoir, self.model_.signal
-        features = self._gather(X, lambda batch, threads: engine.features(signal, reservoir, batch, threads))
+        features = self._gather(X, lambda batch, threads: compute.features(signal, reservoir, batch, threads))
         return features.astype(np.float32) / (1 << POOLED_FRACTION) if self.model_.integer else features
 
     def states(self, X: Any) -> list[Array] | Array:

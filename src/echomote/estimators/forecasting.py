@@ -10,9 +10,9 @@ from echomote.errors import EchomoteWarning, InputError
 from echomote.model import Array, Model
 from echomote.model.limits import MAX_STEPS
 from echomote.model.regression import Stepwise
-from echomote.training.regress_data import as_float32
-from echomote.training.regress_scores import at_level
-from echomote.training.settings import one_of, whole
+from echomote.training.regress.scores import at_level
+from echomote.training.regress.series import as_float32
+from echomote.training.rules import one_of, whole
 
 RANGE_MARGIN = 0.1  # of the training range, by which a closed loop may leave it unremarked
 

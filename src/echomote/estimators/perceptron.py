@@ -16,8 +16,8 @@ from echomote.estimators.inputs import encode_labels
 from echomote.model import Array, Decision, Model, Signal, changed
 from echomote.model.kernel import MAX_LABELS, MAX_VECTORS, Grid, Perceptron
 from echomote.model.limits import MAX_SAMPLE
-from echomote.training.kernel import FEW_ROWS, empty_perceptron, find_ranges
-from echomote.training.kernel_search import RULES, Request, choose_design
+from echomote.training.perceptron.choice import RULES, Request, choose_design
+from echomote.training.perceptron.design import FEW_ROWS, empty_perceptron, find_ranges
 
 
 class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[misc]

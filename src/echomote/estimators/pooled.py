@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from echomote import engine
-from echomote.engine.placement import placed, progress_bar
+from echomote import compute, engine
+from echomote.compute.resources import progress_bar, using
 from echomote.engine.recordings import BATCH_RECORDINGS
 from echomote.errors import EchomoteWarning
 from echomote.estimators import inputs
 from echomote.estimators.base import ReservoirEstimator
 from echomote.estimators.stream import ContinuousStream, RecordingStream, open_stream
 from echomote.model import Array, Model, changed
-from echomote.training.classifier import Examples
-from echomote.training.settings import Settings
-from echomote.training.stream import StreamSettings
+from echomote.training.pooled.examples import Examples
+from echomote.training.pooled.stream import StreamSettings
+from echomote.training.reservoir.settings import Settings
 
 
 class PooledEstimator(ReservoirEstimator):
     def scores(self, X: Any) -> Array:
         """(recordings, classes): the scores of the exported C, int32 or float32."""
-        return self._gather(X, lambda batch, threads: engine.scores(self.model_, batch, threads))
+        return self._gather(X, lambda batch, threads: compute.scores(self.model_, batch, threads))
 
     def stream(self) -> RecordingStream | ContinuousStream:
         """A state to push samples into, one at a time: the twin of the exported C.
@@ -37,15 +37,15 @@ class PooledEstimator(ReservoirEstimator):
         stream = StreamSettings.of(vars(self)).make(model.signal, examples.statistics.recordings)
         return changed(model, stream=stream) if stream else model
 
-    def _gather(self, X: Any, compute: Callable[[engine.Recordings, int], Array]) -> Array:
-        threads, parts, longest = engine.thread_count(self.n_jobs), [], 0
+    def _gather(self, X: Any, answer: Callable[[engine.Recordings, int], Array]) -> Array:
+        threads, parts, longest = compute.thread_count(self.n_jobs), [], 0
         batches, count = self._batches(X), len(X) if isinstance(X, Sized) else 0
         with (
-            placed(device=self.device),
+            using(device=self.device),
             progress_bar("Predicting", count, count > BATCH_RECORDINGS) as advance,
         ):
             for batch in batches:
-                parts.append(compute(batch, threads))
+                parts.append(answer(batch, threads))
                 longest = max(longest, int(batch.lengths.max()))
                 advance(len(batch))
         self._warn_if_cut(longest)

@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from echomote import engine
-from echomote.engine.placement import placed
-from echomote.engine.threads import serial_blas
+from echomote import compute
+from echomote.compute.resources import using
+from echomote.compute.threads import serial_blas
 from echomote.errors import InputError
 from echomote.estimators import inputs
 from echomote.estimators.base import seed_of
+from echomote.estimators.iterators import spill_series
 from echomote.estimators.regressor_answers import FittedRegressor
 from echomote.estimators.series_inputs import (
     as_numbers,
@@ -19,24 +20,25 @@ from echomote.estimators.series_inputs import (
     as_targets,
     is_one_number_each,
     leads_of,
-    spool,
 )
 from echomote.model import Model
 from echomote.model.regression import Learning, Overall, Stepwise
-from echomote.training import regress_scores
-from echomote.training.classifier import extract
-from echomote.training.regress_bounds import given_bounds, is_automatic
-from echomote.training.regress_data import Series
-from echomote.training.regress_overall import (
+from echomote.training.pooled.features import extract
+from echomote.training.regress import scores as regress_scores
+from echomote.training.regress.bounds import given_bounds, is_automatic
+from echomote.training.regress.frame import SPECTRAL_RADIUS, Frame, draw_frame
+from echomote.training.regress.overall import (
     Measured,
     blank_overall,
     overall_model,
     overall_notes,
     solve_overall,
 )
-from echomote.training.regress_sums import Recursive, Rows, validate
-from echomote.training.regressor import SPECTRAL_RADIUS, Frame, draw_frame
-from echomote.training.settings import PerLayer, Settings, between, one_of, positive
+from echomote.training.regress.rows import Rows
+from echomote.training.regress.series import Series
+from echomote.training.regress.sums import Recursive, validate
+from echomote.training.reservoir.settings import PerLayer, Settings
+from echomote.training.rules import between, one_of, positive
 
 CHIP_FORGETTING = 0.998
 
@@ -193,7 +195,7 @@ class ESNRegressor(FittedRegressor):
         steps. `groups` keeps related recordings together when each has one number. The names of `channels` and
         `targets`, and `sample_rate`, are kept in the model, and show in the exported header.
         """
-        with placed(device=self.device, scheduler=self.scheduler):
+        with using(device=self.device, scheduler=self.scheduler):
             return self._fit(*self._examples(X, y, groups, channels, sample_rate, targets, validation))
 
     def _examples(
@@ -215,7 +217,7 @@ class ESNRegressor(FittedRegressor):
                 raise InputError(
                     "an iterator brings its own targets: let it yield (X, y) pairs, and leave out y."
                 )
-            series, wanted, flat = spool(X)
+            series, wanted, flat = spill_series(X)
         else:
             series, lone = as_series(X)
             if self.pooling is not None or (not lone and is_one_number_each(y)):
@@ -274,7 +276,7 @@ class ESNRegressor(FittedRegressor):
         return blank_overall(examples, self._settings(), seed_of(self.random_state))
 
     def _fit(self, examples: Series | Measured, notes: dict[str, Any]) -> Self:
-        threads, going_on = engine.thread_count(self.n_jobs), None
+        threads, going_on = compute.thread_count(self.n_jobs), None
         with serial_blas():
             if isinstance(examples, Measured):
                 features = extract(examples, self._settings(), seed_of(self.random_state), threads)

@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from echomote import engine
+from echomote import compute, engine
 from echomote.engine.series import Reader, Runner, scoring_part
 from echomote.errors import InputError
 from echomote.estimators import forecasting, inputs
@@ -22,9 +22,9 @@ from echomote.estimators.series_inputs import (
 from echomote.estimators.series_stream import OverallStream, SeriesStream
 from echomote.model import Array
 from echomote.model.regression import Overall, Stepwise
-from echomote.training.regress_data import as_float32, checked, paired
-from echomote.training.regress_scores import LEVELS, Tally, ahead, at_level
-from echomote.training.settings import between
+from echomote.training.regress.scores import LEVELS, Tally, ahead, at_level
+from echomote.training.regress.series import as_float32, checked, paired
+from echomote.training.rules import between
 
 
 class FittedRegressor(RegressorMixin, ReservoirEstimator):  # type: ignore[misc]
@@ -198,9 +198,9 @@ class FittedRegressor(RegressorMixin, ReservoirEstimator):  # type: ignore[misc]
     def _last_sums(self, X: Any) -> Array:
         """(series, outputs): the chip's scores at the end of each."""
         if isinstance(self._readout, Overall):
-            model, threads = scoring_part(self.model_), engine.thread_count(self.n_jobs)
+            model, threads = scoring_part(self.model_), compute.thread_count(self.n_jobs)
             return np.vstack(
-                [engine.scores(model, batch, threads) for batch in engine.batches(self._inputs(X))]
+                [compute.scores(model, batch, threads) for batch in engine.batches(self._inputs(X))]
             )
         reader, signal = Reader(self.model_), self.model_.signal
         return np.array([reader.along(Runner(signal, self._reservoir), x)[-1] for x in self._inputs(X)])

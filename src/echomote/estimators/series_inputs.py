@@ -1,7 +1,6 @@
 """Understands the forms that series and their targets arrive in."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -12,8 +11,8 @@ from echomote.estimators.inputs import as_recordings
 from echomote.model import Array
 from echomote.model.limits import MAX_STEPS
 from echomote.model.regression import MAX_OUTPUTS
-from echomote.training.regress_data import checked, paired
-from echomote.training.settings import is_sequence
+from echomote.training.regress.series import checked
+from echomote.training.rules import is_sequence
 
 
 def as_series(X: Any) -> tuple[Sequence[Any], bool]:
@@ -70,46 +69,3 @@ def leads_of(horizon: Any, has_targets: bool) -> tuple[int, ...]:
             f"horizon must be a whole number of steps from 1 up, or a list of them, not {horizon!r}."
         )
     return tuple(sorted(set(map(int, listed)))) if is_sequence(horizon) else tuple(range(1, int(horizon) + 1))
-
-
-def spool(batches: Iterator[Any]) -> tuple[list[Array], list[Array] | None, bool]:
-    """Parks batches that can be read only once in temporary files: (series, targets, whether those were 1-D).
-
-    Scaling and the place where validation starts depend on all the data, so a fit reads it more than once.
-    A batch is X, or (X, y). A lone X continues the lone X before it; a list of series stands by itself.
-    """
-    lengths: list[int] = []
-    channels = width = has_targets = None
-    continues = flat = False
-    with tempfile.TemporaryFile() as x_file, tempfile.TemporaryFile() as y_file:
-        for batch in batches:
-            X, y = batch if isinstance(batch, tuple) and len(batch) == 2 else (batch, None)
-            series, lone = as_series(X)
-            targets = as_targets(y, lone)
-            if has_targets not in (None, y is not None) or (
-                targets is not None and len(targets) != len(series)
-            ):
-                raise InputError("every batch must be (X, y), with targets for each series, or else X alone.")
-            has_targets = y is not None
-            for index, given in enumerate(series):
-                if not (lone and continues):
-                    lengths.append(0)
-                wanted = None if targets is None else targets[index]
-                inputs, outputs = paired(given, wanted, len(lengths) - 1, channels, width)
-                channels, width = inputs.shape[1], outputs.shape[1]
-                flat = np.ndim(given if wanted is None else wanted) == 1
-                x_file.write(np.ascontiguousarray(inputs, np.float64).data)
-                if has_targets:
-                    y_file.write(np.ascontiguousarray(outputs, np.float64).data)
-                lengths[-1] += len(inputs)
-            continues = lone
-        if not lengths:
-            raise InputError("there are no batches.")
-
-        def mapped(file: Any, columns: Any) -> list[Array]:
-            file.flush()
-            return np.split(
-                np.memmap(file, np.float64, "r").reshape(-1, columns), np.cumsum(lengths[:-1], dtype=int)
-            )
-
-        return mapped(x_file, channels), mapped(y_file, width) if has_targets else None, flat

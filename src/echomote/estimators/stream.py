@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from echomote import engine
+from echomote import compute, engine
 from echomote.engine.stream import best_answers, make_cutter, smooth, stream_answers
 from echomote.errors import InputError
 from echomote.model import Array, Model
@@ -51,7 +51,7 @@ class RecordingStream:
         if not self._steps:
             raise InputError("nothing has been pushed since the last reset.")
         recording = np.frombuffer(bytes(self._samples), np.float32).reshape(self._steps, -1)
-        return engine.scores(self._model, engine.pack([recording]))[0]
+        return compute.scores(self._model, engine.pack([recording]))[0]
 
     def classify(self) -> Any:
         """The best label, or None while nothing has been pushed."""
@@ -88,7 +88,7 @@ class ContinuousStream:
         recording = self._cutter.push(checked_sample(sample, len(self._model.signal.channels)))
         if recording is None:
             return None
-        scores = engine.scores(self._model, engine.pack([recording]))[0]
+        scores = compute.scores(self._model, engine.pack([recording]))[0]
         self._recording, self._scores = recording, smooth(self._model, self._scores, scores)
         return _named(stream_answers(self._model, self._scores[None])[0], self._classes)
 

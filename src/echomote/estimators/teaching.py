@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from echomote import engine
+from echomote import compute
 from echomote.engine import teaching
 from echomote.errors import InputError
 from echomote.estimators.pooled import PooledEstimator
@@ -40,7 +40,7 @@ def points_of(estimator: PooledEstimator, X: Any) -> Array:
     )
     return estimator._gather(
         X,
-        lambda batch, threads: teaching.embed(embedding, engine.features(signal, reservoir, batch, threads)),
+        lambda batch, threads: teaching.embed(embedding, compute.features(signal, reservoir, batch, threads)),
     )
 
 

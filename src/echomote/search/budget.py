@@ -6,7 +6,7 @@ from typing import Any
 from echomote.errors import BudgetError, InputError
 from echomote.targets.chips import Target, get_target
 from echomote.targets.costs import Footprint
-from echomote.training.settings import whole
+from echomote.training.rules import whole
 
 FLASH_SHARE, RAM_SHARE = 0.75, 0.5  # by default; the rest is left to the application
 

@@ -14,11 +14,11 @@ from echomote.search.problem import NEEDED_GAIN_OVER_GUESS, Problem, Score
 from echomote.search.space import Choice, Params, Range, Space
 from echomote.targets import costs
 from echomote.targets.verify_recordings import verify_recordings
-from echomote.training import topologies
-from echomote.training.classifier import extract
-from echomote.training.discriminant import choose_discriminant
+from echomote.training.classify.discriminant import choose_discriminant
 from echomote.training.folds import stratified_folds
-from echomote.training.teaching import rehearse
+from echomote.training.pooled.features import extract
+from echomote.training.reservoir import topologies
+from echomote.training.teach.fit import rehearse
 
 # A larger bank keeps gaining a little, but only one who names an amount of flash wants it all used.
 MOST_UNITS, MOST_UNITS_IN_NAMED_FLASH = 1536, 8192
@@ -192,7 +192,7 @@ class Classification(Problem):
             return Score(parts, {"accuracy": accuracy})
         keep = params == self.default and seed == self.seed and not subset
         path = extract(
-            examples, estimator._settings(), seed, 1, None, rough=estimator.alpha is None, keep=keep
+            examples, estimator._settings(), seed, 1, whole=False, rough=estimator.alpha is None, keep=keep
         ).path
         classes, folds = examples.classes[examples.rows], examples.folds(min(self.cv, 5))
         related = folds is not None

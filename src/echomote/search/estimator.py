@@ -16,13 +16,13 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from echomote.engine.placement import current, placed
+from echomote.compute.resources import current, using
 from echomote.errors import EchomoteWarning, InputError
 from echomote.estimators.anomaly import ESNAnomalyDetector
 from echomote.estimators.base import seed_of
 from echomote.estimators.classifier import ESNClassifier
-from echomote.estimators.placeable import PLACES, Placeable
 from echomote.estimators.regressor import ESNRegressor
+from echomote.estimators.resources import RESOURCES, UsesResources
 from echomote.search import selection
 from echomote.search.budget import make_budget
 from echomote.search.classification import Classification
@@ -33,7 +33,7 @@ from echomote.search.scorers import scoring, usual_round
 from echomote.search.space import Params, restrict
 from echomote.search.study import opened_study
 from echomote.search.trials import Record, Trials, make_sampler
-from echomote.training.settings import positive, whole
+from echomote.training.rules import positive, whole
 
 USUAL_TRIALS = 32
 PROBLEMS: dict[type, Callable[..., Problem]] = {
@@ -52,7 +52,7 @@ def _delegated(name: str) -> Any:
     return available_if(lambda self: hasattr(self._base(), name))(method)
 
 
-class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """Tunes an estimator by Bayesian search, if need be within what a chip can hold. docs/search.md has the method.
 
     Parameters
@@ -144,7 +144,7 @@ class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[m
     def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
         """`fit_params` are those of the estimator's own `fit`, such as `groups` and `sample_rate`."""
         deadline = time.monotonic() + (self.timeout or math.inf)
-        with self._placed():
+        with self._resources():
             trials = self._prepare(X, y, fit_params)
             records, winner = self._search(trials, deadline) if self._count() else self._default(trials)
             self.trials_, self.front_, self._trials = records, selection.front(records), trials
@@ -164,12 +164,12 @@ class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[m
             raise InputError(f"there is no trial {number} that fits. Those on the front are: {on_front}.")
         if self._trials is None:
             raise InputError("a pickled search does not keep its data. Fit it again before picking.")
-        with self._placed():
+        with self._resources():
             return self._fit_trial(usable[number])[1]
 
-    def _placed(self) -> AbstractContextManager[None]:
-        places = {name: getattr(self, name) or getattr(self._base(), name, None) for name in PLACES}
-        return placed(**places, progress=self.progress or current().progress)
+    def _resources(self) -> AbstractContextManager[None]:
+        named = {name: getattr(self, name) or getattr(self._base(), name, None) for name in RESOURCES}
+        return using(**named, progress=self.progress or current().progress)
 
     def _count(self) -> int:
         return USUAL_TRIALS if self.n_trials is None else self.n_trials
@@ -184,7 +184,7 @@ class ESNSearch(Placeable, MetaEstimatorMixin, BaseEstimator):  # type: ignore[m
             whole(1, 100).check("n_reservoirs", self.n_reservoirs)
         if self.round_size is not None:
             whole(1, 100_000).check("round_size", self.round_size)
-        if stray := sorted(set(PLACES) & set(self.space or ())):
+        if stray := sorted(set(RESOURCES) & set(self.space or ())):
             raise InputError(f"{stray[0]} is no setting of the model. Pass it to the search (--{stray[0]}).")
         if self.timeout is not None:
             positive(1e9).check("timeout", self.timeout)

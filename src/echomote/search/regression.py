@@ -13,12 +13,12 @@ from echomote.search.space import Choice, Params, Range, Space
 from echomote.targets import costs
 from echomote.targets.regressor_costs import stepwise_footprint
 from echomote.targets.verify_regressor import Stretch, verify_regressor
-from echomote.training import regressor
-from echomote.training.classifier import extract
-from echomote.training.regress_data import Series, Window
-from echomote.training.regress_overall import Measured, solve_overall
-from echomote.training.regress_sums import validate
-from echomote.training.settings import is_sequence
+from echomote.training.pooled.features import extract
+from echomote.training.regress import frame as regressor
+from echomote.training.regress.overall import Measured, solve_overall
+from echomote.training.regress.series import Series, Window
+from echomote.training.regress.sums import validate
+from echomote.training.rules import is_sequence
 
 MEASURED_STEPS = 200  # past the washout
 SUBSET_ROWS = 10_000
@@ -165,7 +165,7 @@ class EachRecording(Classification):
 
     def score(self, params: Params, seed: int, subset: bool = False) -> Score:
         estimator = self.configured(params)
-        features = extract(self.examples, estimator._settings(), seed, 1, None)
+        features = extract(self.examples, estimator._settings(), seed, 1, whole=False)
         errors = np.square(solve_overall(self.examples, features, estimator.alpha).errors).mean(axis=1)
         return Score(-errors, {"nmse": float(errors.mean())})
 

@@ -6,14 +6,14 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import chain, groupby
 from typing import Any
 
-from echomote import engine
-from echomote.engine.device import run_together
-from echomote.engine.placement import current, placed
-from echomote.engine.threads import serial_blas
+from echomote import compute
+from echomote.compute.device import run_together
+from echomote.compute.resources import current, using
+from echomote.compute.threads import serial_blas
 from echomote.search.classification import Classification
 from echomote.search.problem import Problem, Score
 from echomote.search.trials import ROUND, Job, Scorer
-from echomote.training.reservoir import make_reservoir, make_signal
+from echomote.training.reservoir.draw import make_reservoir, make_signal
 
 TRIALS_A_THREAD = 4  # in a round, so that little of it is spent waiting for its last trial
 FEWEST_ROUNDS = 4  # the sampler learns only between them
@@ -38,16 +38,16 @@ def scoring(problem: Problem) -> Iterator[Scorer]:
         return [list(group) for _, group in groupby(jobs, lambda job: (id(job[0]), job[2]))]
 
     cluster = current().cluster
-    with cluster.sharing(problem) if cluster else _threads(problem) as spread:
+    with current().sharing(problem) if cluster else _threads(problem) as spread:
         yield lambda jobs: chain.from_iterable(spread(_score, grouped(jobs)))
 
 
 @contextmanager
 def _threads(problem: Problem) -> Iterator[Callable[..., Iterable[Any]]]:
-    pool, device = ThreadPoolExecutor(engine.thread_count(problem.estimator.n_jobs)), current().device
+    pool, device = ThreadPoolExecutor(compute.thread_count(problem.estimator.n_jobs)), current().device
 
     def run(function: Callable[..., Any], job: Any) -> Any:
-        with placed(device=device):
+        with using(device=device):
             return function(problem, job)
 
     try:

@@ -11,14 +11,14 @@ import joblib
 import numpy as np
 import optuna
 
-import echomote
 from echomote.errors import InputError
-from echomote.estimators.placeable import PLACES
+from echomote.estimators.resources import RESOURCES
 from echomote.files import write_atomically
 from echomote.search.trials import Trials
+from echomote.version import __version__
 
 NAME = "echomote"
-SAME_ANSWERS = {"n_jobs", *PLACES}
+SAME_ANSWERS = {"n_jobs", *RESOURCES}
 
 
 @contextmanager
@@ -100,7 +100,7 @@ def _claimed(path: Path) -> Iterator[None]:
 def _identity(trials: Trials, settings: Mapping[str, Any]) -> dict[str, Any]:
     problem = trials.problem
     parameters = {k: v for k, v in problem.estimator.get_params().items() if k not in SAME_ANSWERS}
-    named = {"echomote's version": echomote.__version__, "the estimator": type(problem.estimator).__name__}
+    named = {"echomote's version": __version__, "the estimator": type(problem.estimator).__name__}
     named |= parameters | dict(settings)
     data = {
         name: value for name, value in vars(problem).items() if name not in ("estimator", "budget", "default")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from echomote import engine
+from echomote import compute, engine
 from echomote.codegen import emit
 from echomote.engine.stream import best_answers
 from echomote.model import Array, Model
@@ -54,7 +54,7 @@ def verify_classifier(
     sources: Mapping[str, str] | None = None,
 ) -> Verification:
     """`sources` stands in for the model's own export, under the name "model"."""
-    expected = np.concatenate([engine.scores(model, batch, engine.thread_count(None)) for batch in batches])
+    expected = np.concatenate([compute.scores(model, batch, compute.thread_count(None)) for batch in batches])
     # Nothing is timed on the host, so there the conversion from the user's units is proven too.
     as_floats = target.family == "host"
     run = run_firmware(

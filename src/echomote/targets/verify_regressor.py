@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from echomote import engine
+from echomote import compute, engine
 from echomote.codegen import emit
 from echomote.codegen.regressor import memory_bytes
 from echomote.engine.series import Reader, Runner, scoring_part
@@ -64,7 +64,7 @@ def _host_sums(model: Model, stretches: Sequence[Stretch], learner: Learner | No
     assert model.reservoir is not None
     if isinstance(model.readout, Overall):
         batches = engine.batches(stretch.samples for stretch in stretches)
-        return [row[None] for batch in batches for row in engine.scores(scoring_part(model), batch)]
+        return [row[None] for batch in batches for row in compute.scores(scoring_part(model), batch)]
     reader, runner, found = Reader(model), Runner(model.signal, model.reservoir), []
     for samples, lessons in stretches:
         runner.reset()

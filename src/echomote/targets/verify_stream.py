@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from echomote import engine
+from echomote import compute, engine
 from echomote.codegen import emit
 from echomote.engine.stream import cut_stream, smooth, stream_answers
 from echomote.errors import InputError
@@ -109,8 +109,8 @@ def _host_records(model: Model, streams: list[Array]) -> tuple[Array, Array]:
         owners += [number] * len(found)
     if not recordings:
         return np.zeros(0), np.zeros(0, int)
-    threads = engine.thread_count(None)
-    scores = np.concatenate([engine.scores(model, batch, threads) for batch in engine.batches(recordings)])
+    threads = compute.thread_count(None)
+    scores = np.concatenate([compute.scores(model, batch, threads) for batch in engine.batches(recordings)])
     for row in np.flatnonzero(np.diff(owners) == 0):
         scores[row + 1] = smooth(model, scores[row], scores[row + 1])
     records = np.zeros(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from echomote import engine
+from echomote import compute, engine
 from echomote.codegen import emit
 from echomote.codegen.memory import memory_bytes
 from echomote.engine import teaching
@@ -56,7 +56,9 @@ def verify_teaching(
     as_floats, first = target.family == "host", lessons is not None
     lessons = lessons or _one_lesson(model, batches[0].subset([0]))
     scored = lessons.taught if first else model
-    expected = np.concatenate([engine.scores(scored, batch, engine.thread_count(None)) for batch in batches])
+    expected = np.concatenate(
+        [compute.scores(scored, batch, compute.thread_count(None)) for batch in batches]
+    )
 
     def orders(order: Order, batch: engine.Recordings, labels: Sequence[int]) -> bytes:
         each = (encode_recordings(model, [batch.subset([row])], as_floats) for row in range(len(batch)))
@@ -111,5 +113,5 @@ def _one_lesson(model: Model, recording: engine.Recordings) -> Lessons:
     assert isinstance(readout, Teachable) and model.reservoir is not None
     owner = int(readout.head.slots.owners.max()) if isinstance(readout.head, Means) else 0
     positions = np.array([max(owner - 1, 0)])
-    points = teaching.embed(readout.embedding, engine.features(model.signal, model.reservoir, recording))
+    points = teaching.embed(readout.embedding, compute.features(model.signal, model.reservoir, recording))
     return Lessons(recording, positions, changed(model, readout=teaching.teach(readout, points, positions)))

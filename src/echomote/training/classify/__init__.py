@@ -1,0 +1,1 @@
+"""Fits the linear readout for classes."""

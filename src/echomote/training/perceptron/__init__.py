@@ -1,0 +1,1 @@
+"""Designs and fits a kernel perceptron."""

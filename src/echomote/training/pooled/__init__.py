@@ -1,0 +1,1 @@
+"""What all models share that answer once a recording: their examples and their features."""

@@ -1,0 +1,107 @@
+"""The recordings that a pooled model learns from, and the sample of them that scaling and validation use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from echomote import engine
+from echomote.engine.mapped import detached
+from echomote.errors import InputError
+from echomote.model import Array, Label, Reservoir, Standardiser
+from echomote.model.limits import MAX_STEPS
+from echomote.training.folds import grouped_folds, stratified_folds
+from echomote.training.pooled.emphasis import emphasis
+from echomote.training.pooled.standardise import fit_standardiser, in_deviations
+from echomote.training.reservoir.scaling import SignalStatistics
+
+UNVALIDATED = -1  # the group of recordings that are only trained on
+SAMPLE_RECORDINGS = 4096
+SAMPLE_VALUES = 1 << 24
+ZOOM = 2.0  # a bank's features saturate at two deviations, so that an odd recording counts for less
+
+
+@dataclass
+class Examples:
+    """Labelled recordings. Scaling and validation use a sample, which is all of them unless they are very many."""
+
+    recordings: Sequence[Any]
+    classes: Array  # positions in `labels`
+    labels: tuple[Label, ...]
+    weights: Array
+    groups: Array | None = None
+    channels: Sequence[str] | None = None
+    sample_rate: float | None = None
+    rows: Array = field(init=False)
+    statistics: SignalStatistics = field(init=False)
+    kept: dict[str, Any] = field(init=False, default_factory=dict)  # see `features.extract`
+
+    def __post_init__(self) -> None:
+        self.rows = self._sample_rows()
+        numbers = self.rows.tolist()
+        whole = not self.sampled and engine.recordings.is_block(self.recordings)
+        sample = self.recordings if whole else map(self._read, numbers)
+        self.statistics = SignalStatistics(engine.pack(sample, None, numbers))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Trials read only the sample, so only that is sent to a worker, or tells one study from another."""
+        return vars(self) | {"recordings": (), "kept": {}}
+
+    def _read(self, row: int) -> Array:
+        recording = engine.recordings.as_recording(self.recordings[row], row, None)
+        if len(recording) > MAX_STEPS:
+            raise InputError(
+                f"recording {row} has {len(recording):,} steps; at most {MAX_STEPS:,} can be pooled. "
+                "Cut it into windows."
+            )
+        return detached(recording)  # type: ignore[no-any-return]
+
+    def _sample_rows(self) -> Array:
+        count = len(self.classes)
+        order = np.random.default_rng(0).permutation(count)
+        if self.groups is not None and self.groups.dtype.kind == "i":
+            # Windows that straddle two blocks of time would leak across any fold.
+            stays = (self.groups != UNVALIDATED) | ~np.isin(
+                self.classes, self.classes[self.groups != UNVALIDATED]
+            )
+            order = order[stays[order]]
+        usual = float(np.mean([self._read(row).size for row in order[:16].tolist()]))
+        # Summing batches has a memory cost of its own, so it starts only well above the sample's size.
+        fitting = count if count * usual <= 4 * SAMPLE_VALUES else max(16, SAMPLE_VALUES // usual)
+        size = int(min(SAMPLE_RECORDINGS, fitting))
+        # Two of each class come along whatever the draw, so that a rare class can be validated.
+        by_class = order[np.argsort(self.classes[order], kind="stable")]
+        firsts = np.searchsorted(self.classes[by_class], np.arange(len(self.labels)))
+        return np.union1d(order[:size], by_class[np.minimum([firsts, firsts + 1], len(order) - 1)])
+
+    @property
+    def sampled(self) -> bool:
+        return len(self.rows) < len(self.classes)
+
+    def thinned(self, count: int) -> "Examples":
+        """About `count` of the sample, in the same mix of classes."""
+        folds = stratified_folds(self.classes[self.rows], max(1, round(len(self.rows) / count)), 0)
+        _, firsts = np.unique(self.classes[self.rows], return_index=True)
+        places = np.union1d(folds[0], firsts)
+        rows = self.rows[places]
+        groups = None if self.groups is None else self.groups[rows]
+        recordings = [self.statistics.recordings[place] for place in places]
+        return Examples(recordings, self.classes[rows], self.labels, self.weights[rows], groups)
+
+    def targets(self, rows: Array | slice) -> Array:
+        return np.eye(len(self.labels))[self.classes[rows]]
+
+    def prepare(self, reservoir: Reservoir, features: Array) -> tuple[Standardiser, Array]:
+        """The standardiser of the sample's features, and a factor for each of them while the readout is solved."""
+        zoom = ZOOM if len(reservoir.taps) > 1 else 1.0
+        standardiser, rows = fit_standardiser(features, zoom=zoom), self.rows
+        table = (in_deviations(standardiser, features) / zoom, self.targets(rows), self.weights[rows])
+        return standardiser, emphasis(reservoir, *table, self.folds()) / zoom
+
+    def folds(self, count: int = 5) -> list[Array] | None:
+        return (
+            None
+            if self.groups is None
+            else grouped_folds(self.classes[self.rows], self.groups[self.rows], count)
+        )

@@ -1,0 +1,1 @@
+"""Fits readouts whose outputs are numbers."""

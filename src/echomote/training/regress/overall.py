@@ -1,0 +1,113 @@
+"""Fits a regressor that gives numbers for a whole recording, on the classifier's pooled features."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from echomote.errors import InputError
+from echomote.model import Array, Linear, Model, Reservoir, Standardiser
+from echomote.model.formats import FEATURE_LIMIT, FEATURE_UNIT
+from echomote.model.regression import Overall, Targets
+from echomote.training.classify.fit import blank_classifier
+from echomote.training.pooled.examples import Examples
+from echomote.training.pooled.features import Features
+from echomote.training.pooled.standardise import fit_standardiser
+from echomote.training.regress.frame import integer_targets, power_of_two_above, target_names
+from echomote.training.regress.scores import Tally, half_widths
+from echomote.training.reservoir.quantise import SCORE_LIMIT
+from echomote.training.reservoir.settings import Settings
+
+ALPHAS = np.logspace(5, -3, 17)
+GROUP_ALPHAS = ALPHAS[::2]
+FEWEST_RECORDINGS = 3
+
+
+class Measured(Examples):
+    """Recordings with numbers in the place of labels."""
+
+    def __init__(
+        self,
+        recordings: Sequence[Any],
+        values: Array,
+        groups: Array | None,
+        channels: Sequence[str] | None,
+        names: Sequence[str] | None,
+        sample_rate: float | None,
+    ) -> None:
+        count = len(recordings)
+        if len(values) != count or (groups is not None and len(groups) != count):
+            raise InputError(
+                f"there are {count} recordings, so there must be {count} targets (and groups), not {len(values)}."
+            )
+        if count < FEWEST_RECORDINGS:
+            raise InputError(
+                f"one number a recording needs at least {FEWEST_RECORDINGS} recordings, not {count}. "
+                "For a target at every step, give each recording an array of them."
+            )
+        super().__init__(
+            recordings, np.zeros(count, np.intp), (0,), np.ones(count), groups, channels, sample_rate
+        )
+        self.values, self.names = values, target_names(names, values.shape[1])
+        self.mean, deviation = values.mean(axis=0), values.std(axis=0)
+        self.deviation = np.where(deviation > 1e-30, deviation, 1.0)
+
+    def prepare(self, reservoir: Reservoir, features: Array) -> tuple[Standardiser, Array]:
+        return fit_standardiser(features), np.ones(features.shape[1])
+
+    def targets(self, rows: Array | slice) -> Array:
+        return (self.values[rows] - self.mean) / self.deviation
+
+
+@dataclass(frozen=True)
+class Solved:
+    alpha: float
+    errors: Array  # (recordings, targets) in deviations, each from a fit without that recording or its group
+
+
+def solve_overall(examples: Measured, features: Features, alpha: float | None) -> Solved:
+    path, folds = features.path, examples.folds()
+    alphas = [alpha] if alpha else (GROUP_ALPHAS if folds else ALPHAS).tolist()
+    held_out = (
+        np.array([path.leave_folds_out(each, folds) for each in alphas])
+        if folds
+        else path.leave_one_out(alphas)
+    )
+    errors = held_out + path.target_mean - examples.targets(examples.rows)
+    best = int(np.square(errors).mean(axis=(1, 2)).argmin())
+    return Solved(float(alphas[best]), errors[best])
+
+
+def overall_model(examples: Measured, features: Features, alpha: float) -> Model:
+    path, deviation = features.path, examples.deviation
+    coefficients = path.coefficients(alpha)
+    weights, bias = coefficients.T / FEATURE_UNIT, path.target_mean - path.feature_mean @ coefficients
+    if features.reservoir.format.integer:
+        reach = np.abs(weights).sum(axis=1) * FEATURE_LIMIT + np.abs(bias) + 1
+        step = power_of_two_above(
+            np.maximum(np.abs(weights).max(axis=1) / 32767, reach / SCORE_LIMIT) * deviation
+        )
+        targets = integer_targets(examples.names, step, examples.mean)
+        weights = np.rint(weights * (deviation / step)[:, None]).astype(np.int16)
+        bias = np.rint((bias * deviation + examples.mean - targets.offset) / step).astype(np.int32)
+    else:
+        targets = Targets(examples.names, examples.mean.astype(np.float32), deviation.astype(np.float32))
+        weights, bias = weights.astype(np.float32), bias.astype(np.float32)
+    linear = Linear(features.standardiser, np.ascontiguousarray(weights), bias)
+    return Model(features.signal, features.reservoir, Overall(targets, linear), None)
+
+
+def blank_overall(examples: Measured, settings: Settings, seed: int) -> Model:
+    """A classifier that costs what the regressor will."""
+    stand_in = copy.copy(examples)
+    stand_in.labels = tuple(range(len(examples.names)))
+    return blank_classifier(stand_in, settings, 16, seed)
+
+
+def overall_notes(examples: Measured, solved: Solved) -> dict[str, Any]:
+    truth, errors = examples.values[examples.rows, None], (solved.errors * examples.deviation)[:, None]
+    tally = Tally((0,), examples.names)
+    tally.add(truth, truth + errors, {"mean": examples.mean})
+    return {"validation": tally.summary(), "intervals": half_widths(errors), "alpha": solved.alpha}

@@ -1,0 +1,209 @@
+"""The series that a regressor learns from. They are read a piece at a time, so they may lie on disk."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from echomote.engine.mapped import detached, release
+from echomote.engine.recordings import as_recording, pack
+from echomote.errors import InputError
+from echomote.model import Array
+from echomote.model.limits import MAX_SAMPLE
+from echomote.model.regression import MAX_OUTPUTS
+from echomote.training.reservoir.scaling import SignalStatistics, Spread
+from echomote.training.reservoir.topologies import Source
+
+CHECKED_VALUES = 1 << 17  # read at a time
+SAMPLE_VALUES = 1 << 17
+SAMPLE_WINDOWS = 32
+FEWEST_ROWS = 5
+USUAL_WASHOUT = 100
+
+
+class Window(NamedTuple):
+    series: int
+    start: int
+    stop: int
+
+
+class RoomyStatistics(SignalStatistics):
+    """Integer inputs saturate twice as far out as a classifier's: a clipped peak or drift is a wrong output."""
+
+    def spread(self, source: Source, standardize: bool) -> Spread:
+        usual = super().spread(source, standardize)
+        return replace(usual, reach=2 * usual.reach)
+
+
+def usual_washout(steps: int) -> int:
+    return min(USUAL_WASHOUT, max(steps, 0) // 10)
+
+
+def checked(values: Array, what: str, first_step: int = 0) -> Array:
+    """The (time, columns) values themselves, once they are known to be usable."""
+    if not (float(values.min()) >= -MAX_SAMPLE and float(values.max()) <= MAX_SAMPLE):
+        step, column = np.argwhere(~(np.abs(values.astype(np.float64)) <= MAX_SAMPLE))[0]
+        value = float(values[step, column])
+        fault = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+        raise InputError(
+            f"{what} holds {fault} at step {first_step + step}, column {column} (counted from 0). "
+            "Fill or remove that value."
+        )
+    return values
+
+
+def as_float32(series: Any, number: int, channels: int | None) -> Array:
+    """One whole series, checked."""
+    values = checked(as_recording(series, number, channels), f"series {number}")
+    return np.ascontiguousarray(values, np.float32)
+
+
+def paired(
+    inputs: Any, targets: Any, number: int, channels: int | None, width: int | None
+) -> tuple[Array, Array]:
+    """A series and its targets as 2-D arrays, with their shapes checked but not their values."""
+    x = as_recording(inputs, number, channels)
+    if targets is None:
+        return x, x
+    if np.ndim(targets) == 0 or len(targets) != len(x):
+        raise InputError(
+            f"series {number} has {len(x):,} steps but {len(np.atleast_1d(targets)):,} targets. "
+            "Give a target, or a row of targets, for every step."
+        )
+    try:
+        return x, as_recording(targets, number, width)
+    except InputError as error:
+        raise InputError(f"in the targets, {error}") from error
+
+
+@dataclass
+class Series:
+    """Inputs and targets, step for step. Without targets, the inputs are their own.
+
+    A row is a step that lies past the washout, and whose targets at every lead lie within the series.
+    """
+
+    inputs: Sequence[Any]
+    targets: Sequence[Any] | None
+    leads: tuple[int, ...]
+    wanted_washout: int | None = None
+    channel_names: Sequence[str] | None = None
+    target_names: Sequence[str] | None = None
+    sample_rate: float | None = None
+    validation: "Series | None" = None
+    channels: int | None = None
+    width: int | None = None  # the number of targets
+    lengths: Array = field(init=False)
+    statistics: SignalStatistics = field(init=False)
+
+    def __post_init__(self) -> None:
+        if self.targets is not None and len(self.targets) != len(self.inputs):
+            raise InputError(f"there are {len(self.inputs)} series, but targets for {len(self.targets)}.")
+        self._survey()
+        if self.outputs > MAX_OUTPUTS:
+            raise InputError(
+                f"{self.width:,} targets at {len(self.leads):,} horizons are more than the {MAX_OUTPUTS:,} outputs "
+                "that a model may have. List the horizons that you need, or close the loop with forecast()."
+            )
+        usual = usual_washout(int(self.lengths.min()) - self.leads[-1])
+        self.washout = int(usual if self.wanted_washout is None else self.wanted_washout)
+        self.rows = self.lengths - self.washout - self.leads[-1]
+        if self.rows.min() < 1 or self.rows.sum() < FEWEST_ROWS:
+            number = int(self.rows.argmin())
+            raise InputError(
+                f"series {number} is too short: {self.lengths[number]:,} sample(s), less a washout of "
+                f"{self.washout:,} and a horizon of {self.leads[-1]:,}, leave {max(self.rows[number], 0)} to learn "
+                f"from. Each series must leave one, and all together {FEWEST_ROWS}. Lower washout or horizon, "
+                "or record for longer."
+            )
+        size = max(SAMPLE_VALUES // (self.channels or 1), 4096)
+        sample = [
+            self.read(window) for window in spread_windows(self.lengths, 0, int(self.lengths.sum()), size)
+        ]
+        self.statistics = RoomyStatistics(pack(x for x, _ in sample))
+        self.feeds = self._find_feeds(sample)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.leads) * len(self.mean)
+
+    def beginning(self, rows: int) -> "Series":
+        """About the first so many rows."""
+        spare = self.washout + self.leads[-1]
+        windows = spread_windows(self.rows, 0, rows, rows)
+        inputs, targets = zip(
+            *(self.read(each._replace(stop=each.stop + spare)) for each in windows), strict=True
+        )
+        return Series(inputs, targets, self.leads, self.washout)
+
+    def pair(self, number: int) -> tuple[Array, Array]:
+        targets = None if self.targets is None else self.targets[number]
+        if self.targets is not None and targets is None:
+            raise InputError(f"series {number} has no targets.")
+        return paired(self.inputs[number], targets, number, self.channels, self.width)
+
+    def read(self, window: Window) -> tuple[Array, Array]:
+        x, y = (detached(part[window.start : window.stop]) for part in self.pair(window.series))
+        return np.ascontiguousarray(x, np.float32), np.asarray(y, np.float64)
+
+    def _survey(self) -> None:
+        """Checks every value, and finds the lengths and the targets' mean, deviation and range."""
+        lengths, summary, origin = [], None, None
+        for number in range(len(self.inputs)):
+            x, y = self.pair(number)
+            self.channels, self.width = x.shape[1], y.shape[1]
+            lengths.append(len(x))
+            for rows in slices(len(x), CHECKED_VALUES // max(self.channels, self.width)):
+                checked(x[rows], f"series {number}", rows.start)
+                values = np.array(
+                    checked(y[rows], f"the target of series {number}", rows.start).T, float, order="C"
+                )
+                release([x, y])
+                origin = values[:, 0].copy() if origin is None else origin
+                values -= origin[:, None]
+                part = [values.sum(1), np.square(values).sum(1), values.min(1), values.max(1)]
+                joins = (np.add, np.add, np.minimum, np.maximum)
+                summary = (
+                    [join(a, b) for join, a, b in zip(joins, summary, part, strict=True)] if summary else part
+                )
+        if summary is None:
+            raise InputError("there are no series.")
+        self.lengths = np.array(lengths, np.int64)
+        shift, square = (total / sum(lengths) for total in summary[:2])
+        deviation = np.sqrt(np.maximum(square - shift**2, 0))
+        self.mean, self.low, self.high = origin + shift, origin + summary[2], origin + summary[3]
+        self.deviation = np.where(deviation > 1e-30, deviation, 1.0)
+
+    def _find_feeds(self, sample: list[tuple[Array, Array]]) -> tuple[int, ...]:
+        """For each target, the channel whose next sample it is at the first lead; empty unless all have one."""
+        if self.leads[0] > 1:
+            return ()
+        behind = 1 - self.leads[0]
+        inputs = np.concatenate([x[behind:] for x, _ in sample])
+        feeds: list[int] = []
+        for target in np.concatenate([y[: len(y) - behind] for _, y in sample]).astype(np.float32).T:
+            likely = (c for c in np.flatnonzero(inputs[-1] == target[-1]).tolist() if c not in feeds)
+            feeds += [next((c for c in likely if np.array_equal(inputs[:, c], target)), -1)]
+        return () if -1 in feeds else tuple(feeds)
+
+
+def slices(length: int, size: int) -> Iterator[slice]:
+    return (slice(start, min(start + size, length)) for start in range(0, length, size))
+
+
+def spread_windows(
+    lengths: Array, first: int, last: int, size: int, count: int = SAMPLE_WINDOWS
+) -> list[Window]:
+    """Covers the positions from `first` to `last` of series laid end to end; beyond `size`, evenly spread parts."""
+    spans = [(first, last)]
+    if last - first > size:
+        starts = np.linspace(first, last - size // count, count).astype(np.int64).tolist()
+        spans = [(start, start + size // count) for start in starts]
+    ends = np.cumsum(lengths)
+    return [
+        Window(number, max(start - origin, 0), min(stop, int(ends[number])) - origin)
+        for start, stop in spans
+        for number in range(np.searchsorted(ends, start, "right"), np.searchsorted(ends, stop) + 1)
+        for origin in [int(ends[number] - lengths[number])]
+    ]

@@ -1,0 +1,1 @@
+"""Draws a reservoir from its settings, scales it for the signal, and quantises it."""

@@ -1,0 +1,1 @@
+"""Fits models that a device can be taught, and anomaly detectors."""

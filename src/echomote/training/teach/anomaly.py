@@ -1,0 +1,62 @@
+"""Fits an anomaly detector: a teachable model with one class, whose distances are relative to its own spread."""
+
+import math
+import warnings
+
+import numpy as np
+
+from echomote.engine.teaching import embed
+from echomote.errors import EchomoteWarning, InputError
+from echomote.model import Decision, Model
+from echomote.model import teaching as spec
+from echomote.model.teaching import Means, Slots, Teachable
+from echomote.training.pooled.examples import Examples
+from echomote.training.reservoir.settings import Settings
+from echomote.training.teach.embedding import quantise_axes, random_axes
+from echomote.training.teach.fit import Pooled, Teaching, alarm_threshold, splits
+
+FEWEST_RECORDINGS = 5
+SHRINKAGE = 10.0  # weaker whitening than a classifier's, which leaves a chip able to learn another normal
+DEVIATION_FLOOR = 0.05  # more than a classifier's, so that features saturate further from normal
+
+
+def fit_detector(
+    examples: Examples, settings: Settings, teaching: Teaching, seed: int, threads: int
+) -> Model:
+    if len(examples.rows) < FEWEST_RECORDINGS:
+        raise InputError(
+            f"{len(examples.rows)} sample(s) cannot show what is normal: {FEWEST_RECORDINGS} recordings are the "
+            "fewest. Record more, or cut a long one into windows."
+        )
+    assert teaching.false_alarm_rate is not None
+    pooled = Pooled.of(examples, settings, seed, threads, DEVIATION_FLOOR)
+    features, steady = pooled.features, np.ptp(examples.statistics.recordings.values, axis=0) == 0
+    if steady.any():
+        names = ", ".join(np.array(pooled.signal.channels)[steady])
+        message = f"these channels never vary in the normal data, so the detector ignores them: {names}."
+        warnings.warn(message, EchomoteWarning, stacklevel=2)
+    dimensions, distances = teaching.dimensions_for(1, features.shape[1]), np.zeros(len(features))
+    for training, held_out in splits(examples, seed, 10):
+        axes = random_axes(features[training], dimensions, SHRINKAGE, seed)
+        distances[held_out] = np.square((features[held_out] - features[training].mean(axis=0)) @ axes).sum(
+            axis=1
+        )
+    axes, deviation = (
+        random_axes(features, dimensions, SHRINKAGE, seed),
+        math.sqrt(distances.mean() / dimensions),
+    )
+    embedding, unit = quantise_axes(
+        pooled.standardiser, axes, features, max(deviation, 0.01), teaching.readout_bits
+    )
+    spread = int(np.clip(distances.mean() * unit**2, spec.LEAST_SPREAD, spec.FARTHEST))
+    threshold = alarm_threshold(distances * unit**2 * spec.USUAL_SCORE / spread, teaching.false_alarm_rate)
+    mean = np.rint(embed(embedding, pooled.raw).mean(axis=0, keepdims=True)).astype(np.int16)
+    head = Means(mean, int(teaching.teach_prior), Slots.free(1, dimensions, True), spread)
+    # Under the largest score there is, so that an alarm is always possible.
+    floor = -min(max(math.ceil(threshold), spec.USUAL_SCORE), spec.FARTHEST * spec.USUAL_SCORE // spread - 1)
+    return Model(
+        pooled.signal,
+        pooled.reservoir,
+        Teachable(embedding, 1, 1, head),
+        Decision(examples.labels, floor=floor),
+    )

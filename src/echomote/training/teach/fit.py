@@ -1,0 +1,273 @@
+"""Fits models that can be taught, or can say "unknown": a reservoir, an embedding, and a head on its points."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import scipy.stats
+
+from echomote import compute
+from echomote.engine.kernel import teach_perceptron
+from echomote.engine.teaching import embed, point_scores, squared_distances
+from echomote.errors import InputError
+from echomote.model import Array, Decision, Linear, Model, Reservoir, Signal, Standardiser, changed
+from echomote.model import teaching as spec
+from echomote.model.kernel import MAX_LABELS, Perceptron, Vectors
+from echomote.model.teaching import Embedding, Means, Slots, Teachable
+from echomote.training.classify.calibration import fit_sharpness, smooth_accuracy
+from echomote.training.folds import stratified_folds
+from echomote.training.perceptron.design import Design, Ranges, empty_perceptron
+from echomote.training.pooled.examples import Examples
+from echomote.training.pooled.standardise import DEVIATION_FLOOR, fit_standardiser, in_deviations
+from echomote.training.reservoir.draw import make_reservoir, make_signal
+from echomote.training.reservoir.settings import Settings
+from echomote.training.ridge import require_memory
+from echomote.training.rules import between, one_of, whole
+from echomote.training.teach.embedding import Space, class_means, principal_axes, quantise_axes
+
+FOLDS = 5
+SHRINKAGES = (0.3, 3.0, 30.0)  # of the covariance within classes, towards its mean variance
+LEAST_DIMENSIONS = 24
+SPARE_DIMENSIONS = 8  # beyond those that part the trained classes
+SHOTS = 5
+PERCEPTRON_LESSONS = 3000
+
+
+@dataclass(frozen=True)
+class Teaching:
+    """ESNClassifier's docstring explains each."""
+
+    teachable: int = 0
+    false_alarm_rate: float | None = None
+    teach_rule: str = "mean"
+    teach_prior: int = 3
+    teach_vectors: int = 4
+    dimensions: int | None = None
+    readout_bits: int = 8
+
+    def __post_init__(self) -> None:
+        whole(0, spec.MAX_SLOTS).check("teachable", self.teachable)
+        one_of("mean", "perceptron").check("teach_rule", self.teach_rule)
+        whole(0, spec.MOST_EXAMPLES).check("teach_prior", self.teach_prior)
+        whole(1, 200).check("teach_vectors", self.teach_vectors)
+        if self.false_alarm_rate is not None:
+            between(1e-6, 0.5).check("false_alarm_rate", self.false_alarm_rate)
+        if self.dimensions is not None:
+            whole(1, spec.MAX_DIMENSIONS).check("dimensions", self.dimensions)
+        if self.teach_rule == "perceptron" and not self.teachable:
+            raise InputError("teach_rule is for a teachable model. Give teachable too.")
+
+    @classmethod
+    def of(cls, parameters: Mapping[str, Any]) -> "Teaching":
+        return cls(**{each.name: parameters[each.name] for each in fields(cls) if each.name in parameters})
+
+    @property
+    def wanted(self) -> bool:
+        return bool(self.teachable or self.false_alarm_rate)
+
+    def dimensions_for(self, classes: int, features: int) -> int:
+        usual = max(LEAST_DIMENSIONS, classes + SPARE_DIMENSIONS)
+        if self.teach_rule == "perceptron":  # each of its many vectors holds a whole point in RAM
+            usual = min(usual, classes + self.teachable + 2)
+        return int(min(self.dimensions or usual, spec.MAX_DIMENSIONS, features))
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """A drawn reservoir, and its features of the examples' sample."""
+
+    signal: Signal
+    reservoir: Reservoir
+    standardiser: Standardiser
+    raw: Array
+    features: Array  # in deviations
+
+    @classmethod
+    def of(
+        cls, examples: Examples, settings: Settings, seed: int, threads: int, floor: float = DEVIATION_FLOOR
+    ) -> "Pooled":
+        statistics = examples.statistics
+        if statistics.recordings.lengths.min() <= settings.washout:
+            raise InputError(
+                f"a washout of {settings.washout} leaves nothing of the shortest recording. Lower it."
+            )
+        signal = make_signal(settings, statistics, examples.channels, examples.sample_rate)
+        reservoir = make_reservoir(settings, statistics, seed)
+        rows, width = len(examples.rows), reservoir.features
+        require_memory(6 * min(rows, width) ** 2 + 5 * rows * width, f"an embedding of {width:,} features")
+        raw = compute.features(signal, reservoir, statistics.recordings, threads)
+        standardiser = fit_standardiser(raw, floor)
+        return cls(signal, reservoir, standardiser, raw, in_deviations(standardiser, raw))
+
+
+def splits(examples: Examples, seed: int, count: int = FOLDS) -> Iterator[tuple[Array, Array]]:
+    """(training, held-out) places in the sample. Where a fold holds all of a class, half of those train too."""
+    classes = examples.classes[examples.rows]
+    for fold in examples.folds(count) or stratified_folds(classes, count, seed):
+        kept = np.ones(len(classes), bool)
+        kept[fold] = False
+        for missing in np.setdiff1d(classes, classes[kept]):
+            members = np.flatnonzero(classes == missing)
+            kept[members[: -(-len(members) // 2)]] = True
+        yield np.flatnonzero(kept), fold
+
+
+def alarm_threshold(novelty: Array, rate: float) -> float:
+    """What a share `rate` of new normal data will exceed, given the positive novelty of held-out examples.
+
+    Where those are too few to show so rare a value, a log-normal tail is assumed beyond the largest.
+    """
+    count, rank = len(novelty), math.ceil((len(novelty) + 1) * (1 - rate))
+    if rank <= count:
+        return float(np.sort(novelty)[rank - 1])
+    logs = np.log(np.maximum(novelty, 1))
+    further = scipy.stats.t.isf(rate, count - 1) - scipy.stats.t.isf(1 / (count + 1), count - 1)
+    return float(np.exp(min(logs.max() + logs.std(ddof=1) * further, 21)))
+
+
+@dataclass(frozen=True)
+class _Fold:
+    training: Array
+    held_out: Array
+    points: Array  # of the whole sample, along axes that were fitted to `training`
+
+
+def _validate(
+    space: Space, examples: Examples, dimensions: int, seed: int
+) -> tuple[float, list[_Fold], float]:
+    """The best shrinkage, its folds, and the deviation of held-out points from their class's mean."""
+    classes, best = examples.classes[examples.rows], None
+    for shrinkage in SHRINKAGES:
+        folds, distances = [], np.zeros((len(classes), len(examples.labels)))
+        for training, held_out in splits(examples, seed):
+            axes = principal_axes(space, training, classes[training], dimensions, shrinkage)
+            points = (space.values - space.values[training].mean(axis=0)) @ axes
+            distances[held_out] = squared_distances(
+                points[held_out], class_means(points[training], classes[training])
+            )
+            folds.append(_Fold(training, held_out, points))
+        quality = _quality(-distances, classes).mean()
+        if best is not None and quality <= best[0]:
+            break
+        best = (
+            quality,
+            shrinkage,
+            folds,
+            math.sqrt(max(distances[np.arange(len(classes)), classes].mean(), 0) / dimensions),
+        )
+    assert best is not None
+    return best[1:]
+
+
+def _quality(scores: Array, classes: Array) -> Array:
+    return smooth_accuracy(scores, classes, fit_sharpness(scores, classes, np.ones(len(classes))))
+
+
+def rehearse(examples: Examples, settings: Settings, teaching: Teaching, seed: int) -> tuple[Array, float]:
+    """Each held-out example's smooth accuracy, and the plain one, with a quarter of the classes hidden from the
+    embedding in each fold and then taught from a few examples. A search ranks settings by this."""
+    classes, count = examples.classes[examples.rows], len(examples.labels)
+    features = Pooled.of(examples, settings, seed, 1).features
+    dimensions = teaching.dimensions_for(count, features.shape[1])
+    space, scores = Space.of(features, dimensions, seed), np.zeros((len(classes), count))
+    for number, (training, held_out) in enumerate(splits(examples, 0, 4)):
+        hidden = (classes[training] % 4 == number) & (teaching.teachable > 0 and count >= 4)
+        known, unseen = training[~hidden], training[hidden]
+        shots = [unseen[classes[unseen] == each][:SHOTS] for each in np.unique(classes[unseen])]
+        taught = np.concatenate([known, *shots])
+        points = space.values @ principal_axes(space, known, classes[known], dimensions, SHRINKAGES[0])
+        scores[held_out] = -squared_distances(points[held_out], class_means(points[taught], classes[taught]))
+    return _quality(scores, classes), float(np.mean(scores.argmax(axis=1) == classes))
+
+
+def fit_teachable(
+    examples: Examples, settings: Settings, teaching: Teaching, seed: int, threads: int
+) -> Model:
+    classes, pooled = examples.classes[examples.rows], Pooled.of(examples, settings, seed, threads)
+    dimensions = teaching.dimensions_for(len(examples.labels), pooled.reservoir.features)
+    space = Space.of(pooled.features, dimensions, seed)
+    shrinkage, folds, deviation = _validate(space, examples, dimensions, seed)
+    axes = space.basis @ principal_axes(space, np.arange(len(classes)), classes, dimensions, shrinkage)
+    embedding, unit = quantise_axes(
+        pooled.standardiser, axes, pooled.features, deviation, teaching.readout_bits
+    )
+
+    def fitted(points: Array, rows: Array | slice) -> Teachable:
+        return _with_head(embedding, teaching, points[rows], classes[rows], deviation * unit, seed)
+
+    scores = np.zeros((len(classes), len(examples.labels)))
+    for fold in folds:
+        points = np.clip(np.rint(fold.points * unit), -spec.POINT_LIMIT, spec.POINT_LIMIT).astype(np.int16)
+        scores[fold.held_out] = point_scores(fitted(points, fold.training), points[fold.held_out])[
+            :, : scores.shape[1]
+        ]
+    floor = None
+    if teaching.teach_rule == "perceptron":
+        scores = np.maximum(scores, 0)
+        if teaching.false_alarm_rate:
+            floor = int(np.quantile(scores.max(axis=1), teaching.false_alarm_rate, method="lower"))
+    elif teaching.false_alarm_rate:
+        floor = -min(math.ceil(alarm_threshold(-scores.max(axis=1), teaching.false_alarm_rate)), 1 << 30)
+    decision = Decision(
+        examples.labels, fit_sharpness(scores, classes, examples.weights[examples.rows]), floor
+    )
+    return Model(pooled.signal, pooled.reservoir, fitted(embed(embedding, pooled.raw), slice(None)), decision)
+
+
+def _with_head(
+    embedding: Embedding, teaching: Teaching, points: Array, classes: Array, deviation: float, seed: int
+) -> Teachable:
+    trained, slots = int(classes.max()) + 1, int(teaching.teachable)
+    if teaching.teach_rule == "mean":
+        means = np.rint(class_means(points, classes)).astype(np.int16)
+        head = Means(means, int(teaching.teach_prior), Slots.free(slots, embedding.dimensions, False))
+        return Teachable(embedding, trained, slots, head)
+    perceptron = _fit_perceptron(teaching, points, classes, deviation, seed)
+    assert isinstance(perceptron.memory, Vectors)
+    return Teachable(embedding, trained, slots, perceptron, perceptron.memory)
+
+
+def _fit_perceptron(
+    teaching: Teaching, points: Array, classes: Array, deviation: float, seed: int
+) -> Perceptron:
+    """Trains on its share of the vectors, and leaves the rest of them for teaching."""
+    trained, dimensions = int(classes.max()) + 1, points.shape[1]
+    if trained + teaching.teachable > MAX_LABELS:
+        raise InputError(f"the perceptron has at most {MAX_LABELS} classes. Use teach_rule='mean'.")
+    span = 1 << max(8, math.ceil(math.log2(2.5 * max(int(np.abs(points).max()), 1))))
+    ranges = Ranges(np.full(dimensions, -span // 2), np.full(dimensions, span), None)
+    # Teaching takes a short time, and needs steps that have not died away.
+    design = Design(
+        "pull", 8, trained * teaching.teach_vectors, max(dimensions * deviation**2, 256) / span**2
+    )
+    perceptron = empty_perceptron(
+        design, ranges, trained + teaching.teachable, drift=True, seed=1 + seed % 65535
+    )
+    rng = np.random.default_rng(seed)
+    # Taking the classes in turn gives each its vectors before the room runs out.
+    turns = [
+        rng.choice(np.flatnonzero(classes == each), PERCEPTRON_LESSONS // trained + 1)
+        for each in range(trained)
+    ]
+    order = np.column_stack(turns).ravel()
+    perceptron = teach_perceptron(perceptron, points[order], classes[order])[0]
+    capacity = (trained + teaching.teachable) * teaching.teach_vectors
+    return changed(perceptron, memory=changed(perceptron.memory, capacity=int(capacity)))
+
+
+def blank_teachable(examples: Examples, settings: Settings, teaching: Teaching, seed: int) -> Model:
+    """A model of the right shape but untrained, which is all that its cost depends on."""
+    signal = make_signal(settings, examples.statistics, examples.channels, examples.sample_rate)
+    reservoir, count = make_reservoir(settings, examples.statistics, seed), len(examples.labels)
+    dimensions, zeros = (
+        teaching.dimensions_for(count, reservoir.features),
+        np.zeros(reservoir.features, np.int16),
+    )
+    weights = np.zeros((dimensions, reservoir.features), f"int{teaching.readout_bits}")
+    embedding = Embedding(Linear(Standardiser(zeros, zeros), weights, np.zeros(dimensions, np.int32)), 8)
+    readout = _with_head(
+        embedding, teaching, np.zeros((count, dimensions), np.int16), np.arange(count), 1, seed
+    )
+    return Model(signal, reservoir, readout, Decision(examples.labels))
