@@ -10,7 +10,7 @@ from benchmarks import common
 from benchmarks.accuracy import LETTER_SEEDS, letter_parts, spread
 from benchmarks.datasets import CLASSIFICATION, classification
 from echomote.targets.chips import TARGETS
-from echomote.targets.verification import Verification
+from echomote.verification.result import Verification
 
 LETTER_BUDGET = {"max_flash": 6144, "max_ram": 512, "max_cycles": 73_920}
 SIMULATED_RECORDINGS = 8  # of each of the 13 sets; accuracy is the host's, on the whole test part

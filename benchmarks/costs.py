@@ -1,20 +1,19 @@
 """The cost model against simulated firmware, on random models. With --calibrate, fits its prices first."""
 
-import json
 import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import nnls
 
 import echomote as em
 from benchmarks import common
-from echomote.codegen.classifier import linear_bytes
 from echomote.codegen.layout import Layout
 from echomote.model import POOLINGS, Model
-from echomote.targets import costs, workload
+from echomote.targets import costs, prices, workload
 from echomote.targets.chips import get_target
-from echomote.targets.verification import Verification
+from echomote.verification.result import Verification
 
 CHIPS = ["attiny85", "uno", "cortex-m0", "cortex-m4", "rv32imc", "xtensa-lx106", "cortex-a53"]
 CALIBRATION_MODELS = {8: 48, 16: 24, 32: 24}
@@ -40,7 +39,7 @@ def random_model(seed: int, bits: int, small: bool) -> tuple[em.ESNClassifier, l
         activation=pick(None, "hardtanh"),
         input_fan_in=pick(None, None, 1, 2),
         density=pick(0.1, 0.2),
-        pooling=[str(kind) for kind in rng.choice(POOLINGS, pick(1, 2, 3, 4), replace=False)],
+        pooling=[str(kind) for kind in rng.choice(list(POOLINGS), pick(1, 2, 3, 4), replace=False)],
         segments=pick(2, 3, 4),
         max_steps=pick(steps, steps, 400),
         precision="float" if bits == 32 else "int",
@@ -72,16 +71,16 @@ def fit_prices(
     rows: Sequence[tuple[workload.Counts, float, float]], prior: dict[str, float]
 ) -> dict[str, float]:
     """Non-negative prices with the least error relative to each row's third figure, held loosely to `prior`."""
-    names = sorted({name for counts, _, _ in rows for name in counts} | set(prior))
+    names = sorted({name for counts, _, _ in rows for name in +counts} | set(prior))
     matrix = np.array([[counts[name] / size for name in names] for counts, _, size in rows])
     wanted = np.array([measured / size for _, measured, size in rows])
     start = np.array([prior.get(name, 0.0) for name in names])
     start *= np.median(wanted / (matrix @ start)) if prior else 1
     pull = (0.1 if prior else 0.01) * np.maximum(np.sqrt(np.square(matrix).mean(axis=0)), 1e-9)
-    prices = nnls(np.vstack([matrix, np.diag(pull)]), np.concatenate([wanted, pull * start]), maxiter=10_000)[
+    found = nnls(np.vstack([matrix, np.diag(pull)]), np.concatenate([wanted, pull * start]), maxiter=10_000)[
         0
     ]
-    return {name: round(float(price), 2) for name, price in zip(names, prices, strict=True) if price >= 0.005}
+    return {name: round(float(price), 2) for name, price in zip(names, found, strict=True)}
 
 
 def calibrate(chip: str, bits: int, prior: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
@@ -89,8 +88,8 @@ def calibrate(chip: str, bits: int, prior: dict[str, dict[str, float]]) -> dict[
     rows: dict[str, list[tuple[workload.Counts, float, float]]] = {"time": [], "code": [], "stack": []}
     for model, steps, result in measurements(chip, bits, CALIBRATION_MODELS[bits], 0):
         layout, linear, cost = Layout(model.reservoir), model.readout, result.cycles or result.instructions
-        tables, aligned = layout.table_bytes() + linear_bytes(linear), target.family != "avr"
-        rows["time"].append((costs.recording_work(layout, linear, steps), cost, cost))
+        tables, aligned = layout.table_bytes() + linear.table_bytes, target.family != "avr"
+        rows["time"].append((workload.recording_work(layout, linear, steps), cost, cost))
         rows["time"].append(
             (workload.push_work(layout, worst=True), result.worst_push, 1.5 * result.worst_push)
         )
@@ -126,10 +125,19 @@ def main() -> None:
     warnings.simplefilter("ignore", em.EchomoteWarning)
     for chip in options.chips if options.calibrate else []:
         for bits in options.bits:
-            prices = json.loads(costs.PRICES.read_text())
-            prior = {} if bits == 8 else prices[chip]["8"]
-            prices.setdefault(chip, {})[str(bits)] = calibrate(chip, bits, prior)
-            costs.PRICES.write_text(json.dumps(prices, indent=1) + "\n")
+            table = pd.read_csv(prices.FITTED, index_col=[0, 1, 2])
+            prior = (
+                {}
+                if bits == 8
+                else {
+                    measure: part.droplevel(0).to_dict()
+                    for measure, part in table.loc[8, chip].dropna().groupby("measure")
+                }
+            )
+            for measure, fitted in calibrate(chip, bits, prior).items():
+                for item, price in fitted.items():
+                    table.loc[(bits, measure, item), chip] = price
+            table.sort_index().to_csv(prices.FITTED, float_format="%g")
     rows = [
         [f"`{chip}`", "float" if bits == 32 else f"{bits}-bit", *check(chip, bits, options.models)]
         for chip in options.chips

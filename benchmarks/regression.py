@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,10 @@ import echomote as em
 from benchmarks import common
 from benchmarks.peers.cache import cached
 from benchmarks.peers.reservoirs import PEERS, WEIGHTS_A_UNIT, tuned_nmse
-from echomote.targets.chips import get_target
-from echomote.targets.verify_regressor import Stretch, verify_regressor
+from echomote.targets.chips import Target, get_target
+from echomote.verification.proof import prove
+from echomote.verification.result import Verification
+from echomote.verification.transport import Simulator
 
 SEEDS = range(5)
 MORE_SEEDS = range(25)  # the laser's error rests on a few rare steps, so five seeds say little
@@ -122,6 +125,16 @@ def on_uno(folder: Path) -> str:
     )
 
 
+def on_chip(
+    estimator: em.ESNRegressor, x: np.ndarray, y: np.ndarray, chip: Target
+) -> tuple[Verification, np.ndarray]:
+    """The verdict, and the chip's own answers."""
+    kept: list[np.ndarray] = []
+    exam = replace(estimator.exam(x, y), grade=lambda answers: kept.append(answers.scores) or {})
+    result = prove(estimator.model_, exam, Simulator(chip))
+    return result, estimator.model_.readout.targets.by_lead(kept[0])
+
+
 def shifting_sensor(steps: int, shift_at: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """A slow, saturating, noisy sensor's readings and the quantity behind them. Its gain and offset then jump."""
     rng = np.random.default_rng(seed)
@@ -147,9 +160,7 @@ def drift() -> str:
         for seed in SEEDS:
             x, y = shifting_sensor(7200, 4200, seed)
             estimator = em.ESNRegressor(units=32, washout=WASHOUT, random_state=seed, **settings)
-            model = estimator.fit(x[:2000], y[:2000]).model_
-            stretch = Stretch(x[2000:, None].astype(np.float32), y[2000:, None] if settings else None)
-            result, (answers,) = verify_regressor(model, [stretch], chip)
+            result, answers = on_chip(estimator.fit(x[:2000], y[:2000]), x[2000:], y[2000:], chip)
             errors = np.square(answers.ravel() - y[2000:])
             before.append(errors[WASHOUT:2200].mean())
             after.append(errors[3200:].mean())

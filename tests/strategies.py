@@ -46,7 +46,7 @@ def random_classifier(seed, topology, precision, most_units=40, **fixed):
         "jump": pick(2, 3),
         "layer_topology": pick("random", "crj", "ring"),
         "frame": pick(1, 1, 2, 3),
-        "pooling": [str(kind) for kind in rng.choice(POOLINGS, rng.integers(1, 5), replace=False)],
+        "pooling": [str(kind) for kind in rng.choice(list(POOLINGS), rng.integers(1, 5), replace=False)],
         "segments": pick(2, 3, 5),
         "washout": pick(0, 0, 5),
         "include_input": pick(False, False, True),

@@ -10,7 +10,7 @@ import optuna
 import scipy.stats
 
 from echomote.search.nearby import Nearby, stays_nearby
-from echomote.search.regression import CLEAR_SKEW
+from echomote.search.steps import CLEAR_SKEW
 from echomote.training.regress.bounds import helpful_sides
 
 ALPHAS = np.logspace(2, -11, 14)

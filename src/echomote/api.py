@@ -8,28 +8,23 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from echomote import compute
 from echomote.codegen import emit
 from echomote.codegen.formats import lay_out
-from echomote.codegen.memory import memory_size, with_memory
 from echomote.codegen.selftest import emit_self_test, make_vectors
 from echomote.engine import pack
 from echomote.errors import InputError
 from echomote.estimators.base import ModelEstimator
-from echomote.estimators.perceptron import BudgetKernelPerceptron
-from echomote.estimators.regressor import ESNRegressor
-from echomote.estimators.teaching import with_readout
 from echomote.files import write_atomically
-from echomote.model import changed
+from echomote.model import Model
 from echomote.model.dump import OVERHEAD, newest_memory
 from echomote.model.file import model_id, read_model_file, write_model_file
-from echomote.model.rescale import PerChannel, for_sensor, sensor_input
-from echomote.model.teaching import Teachable
+from echomote.model.rescale import PerChannel, for_sensor
+from echomote.model.stage import from_bytes
 from echomote.targets.chips import get_target
-from echomote.targets.verification import Verification
-from echomote.targets.verify_perceptron import verify_perceptron
-from echomote.targets.verify_recordings import verify_recordings
-from echomote.targets.verify_teaching import Lessons
-from echomote.verify_series import verify_series
+from echomote.verification.proof import prove
+from echomote.verification.result import Verification
+from echomote.verification.transport import Simulator
 
 
 def fitted(estimator: Any) -> ModelEstimator:
@@ -44,7 +39,7 @@ def fitted(estimator: Any) -> ModelEstimator:
 
 def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     """Writes a fitted estimator to a `.mote` file, whole or not at all."""
-    write_model_file(fitted(estimator)._saved(), Path(path))
+    write_model_file(fitted(estimator).saved(), Path(path))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -56,7 +51,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             f"{path} holds a {saved.estimator}, which this echomote does not have. Upgrade echomote."
         )
     try:
-        return kind._restored(saved)
+        return kind.restored(saved)
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{path} holds no valid {saved.estimator}: {error}") from error
 
@@ -77,27 +72,20 @@ def export(
     With `input_scale` and `input_offset`, the C takes a sensor's counts: value * scale + offset.
     `self_test` adds NAME_self_test(), which checks a few known answers on a real board.
     """
-    estimator = _as_shipped(estimator, input_scale, input_offset)
-    model = estimator.model_
-    sources = emit(model, name) | (_self_test(estimator, name) if self_test else {})
+    model = for_sensor(fitted(estimator).model_, input_scale, input_offset)
+    sources = emit(model, name) | (_self_test(model, name) if self_test else {})
     files = {Path(folder) / file: text for file, text in lay_out(model, name, sources, format).items()}
     write_atomically(files)
     return list(files)
 
 
-def _as_shipped(estimator: Any, scale: PerChannel | None, offset: PerChannel | None) -> Any:
-    """A copy that holds the model which goes on the chip."""
-    shipped = copy.copy(fitted(estimator))
-    shipped.model_ = for_sensor(shipped.model_, scale, offset)
-    return shipped
-
-
-def _self_test(estimator: Any, name: str) -> dict[str, str]:
-    model = estimator.model_
+def _self_test(model: Model, name: str) -> dict[str, str]:
     vectors = make_vectors(model)
-    scores = estimator._last_sums if isinstance(estimator, ESNRegressor) else estimator.scores
-    expected = scores(vectors.recordings() if model.reservoir else vectors.samples)
-    return emit_self_test(model, name, vectors, expected)
+    recordings = pack(vectors.recordings() if model.reservoir else [vectors.samples])
+    scores = compute.scores(model, recordings)
+    return emit_self_test(
+        model, name, vectors, scores[recordings.lasts] if model.readout.answers_each == "step" else scores
+    )
 
 
 def verify(
@@ -117,26 +105,10 @@ def verify(
     With `learn=(X, y)` the chip learns those first; a perceptron's starts empty.
     `input_scale` and `input_offset` are those of `export`; X stays in the training data's units.
     """
-    estimator, chip = _as_shipped(estimator, input_scale, input_offset), get_target(target, clock)
-    if isinstance(estimator, ESNRegressor):
-        return verify_series(estimator, X, y, chip, learn)
-    X = sensor_input(estimator.model_, X)
-    learn = learn and (sensor_input(estimator.model_, learn[0]), learn[1])
-    if isinstance(estimator, BudgetKernelPerceptron):
-        lessons = None if learn is None else estimator._lessons(*learn)
-        return verify_perceptron(estimator.model_, estimator._rows(X, reset=False), y, chip, lessons)
-    return verify_recordings(
-        estimator.model_, list(estimator._batches(X)), y, chip, learn and _lessons(estimator, *learn)
+    estimator, chip = fitted(estimator), get_target(target, clock)
+    return prove(
+        for_sensor(estimator.model_, input_scale, input_offset), estimator.exam(X, y, learn), Simulator(chip)
     )
-
-
-def _lessons(estimator: Any, X: Any, y: Any) -> Lessons:
-    if not hasattr(estimator, "partial_fit"):
-        raise InputError(
-            "this model does not learn on the chip. Leave out --learn, or train with --teachable."
-        )
-    taught, positions = estimator._taught(X, y)
-    return Lessons(pack(each for batch in estimator._batches(X) for each in batch), positions, taught)
 
 
 def load_dump(
@@ -151,14 +123,13 @@ def load_dump(
     `dump` is the storage's raw bytes, or a file of them. `input_scale` and `input_offset` are those of `export`.
     """
     loaded = copy.copy(fitted(estimator))
-    model, size = loaded.model_, memory_size(loaded.model_.readout)
+    model, size = loaded.model_, loaded.model_.readout.memory_bytes
+    if not size:
+        raise InputError("this model does not learn on the chip, so it has no memory to save or load.")
     if not isinstance(dump, bytes | bytearray):
         with Path(dump).open("rb") as file:
             dump = file.read(2 * (size + OVERHEAD))
     content = newest_memory(bytes(dump), model_id(for_sensor(model, input_scale, input_offset)), size)
-    readout = with_memory(model, content)
-    model = (
-        with_readout(model, readout) if isinstance(readout, Teachable) else changed(model, readout=readout)
-    )
-    loaded._adopt(model, dict(loaded.notes_))
-    return loaded
+    readout = model.readout.with_memory(from_bytes(model.readout.remembered(), content))
+    loaded.notes_ = loaded.notes_.copy()
+    return loaded.adopt(model.with_readout(readout))

@@ -3,13 +3,10 @@ import subprocess
 import needs
 import numpy as np
 import pytest
+from proofs import verify_altered
 from strategies import PRECISIONS, TOPOLOGIES, hard_recordings, random_classifier, waves
 
 import echomote as em
-from echomote import engine
-from echomote.targets.processes import SUPPORT
-from echomote.targets.verification import differing_rows
-from echomote.targets.verify_classifier import encode_recordings
 
 STRICT = ["-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
 SANITISED = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
@@ -35,19 +32,7 @@ def test_the_c_is_clean_and_right_under_the_sanitisers(topology, precision, tmp_
     recordings = hard_recordings(X)
     em.export(classifier, tmp_path, name="model")
     run(tmp_path, "gcc", "-std=c99", *STRICT, *SANITISED, "-c", "model.c")
-    harness = [SUPPORT / name for name in ("classifier_driver.c", "probe.c", "board_host.c")]
-    run(tmp_path, "gcc", "-DPUSH_FLOAT", "-I.", *SANITISED, "model.o", *harness, "-o", "program")
-    (tmp_path / "input").write_bytes(
-        encode_recordings(classifier.model_, [engine.pack(recordings)], as_floats=True)
-    )
-    for stream in ("output", "log"):
-        (tmp_path / stream).touch()
-    run(tmp_path, "./program")
-    expected = classifier.scores(recordings)
-    records = np.fromfile(
-        tmp_path / "output", [("answer", "<i2"), ("scores", expected.dtype, expected.shape[1:])]
-    )
-    assert not differing_rows(records["scores"], expected).any()
+    assert verify_altered(classifier, recordings, target="host", flags=SANITISED).problems == []
 
 
 @pytest.mark.parametrize("seed", range(30, 36))

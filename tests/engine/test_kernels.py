@@ -96,10 +96,10 @@ def test_an_unknown_engine_is_named(monkeypatch):
 
 HOURS_OF_WORK = """
 import numpy as np, echomote as em
-from echomote.engine import native
+from echomote.compute import run
 classifier = em.ESNClassifier(units=16000, n_jobs=1).fit(np.arange(16.0).reshape(4, 4), [0, 1, 0, 1])
-run_parts = native.run_parts
-native.run_parts = lambda kernel, *rest: run_parts(lambda *part: (print("running", flush=True), kernel(*part)), *rest)
+run_parts = run.run_parts
+run.run_parts = lambda kernel, *rest: run_parts(lambda *part: (print("running", flush=True), kernel(*part)), *rest)
 classifier.transform([np.zeros(16_000_000, np.float32)] * 2)
 """
 

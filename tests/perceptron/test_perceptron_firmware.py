@@ -5,14 +5,13 @@ import subprocess
 import needs
 import numpy as np
 import pytest
+from proofs import replacing, verify_altered
 
 import echomote as em
 from echomote.codegen import emit
-from echomote.codegen.perceptron import memory_fields
 from echomote.engine import available_engines
 from echomote.targets.chips import TARGETS, get_target
 from echomote.targets.firmware import run_firmware
-from echomote.targets.verify_perceptron import verify_perceptron
 
 pytestmark = pytest.mark.filterwarnings("ignore::echomote.EchomoteWarning")
 
@@ -59,7 +58,7 @@ def test_native_kernels_match_the_reference(seed, monkeypatch):
         results.append(
             [
                 model.scores(X).tobytes(),
-                *map(np.ndarray.tobytes, memory_fields(model.model_.readout).values()),
+                *map(np.ndarray.tobytes, model.model_.readout.remembered().values()),
             ]
         )
     assert results[0] == results[1]
@@ -135,9 +134,9 @@ def test_the_c_has_no_warnings_and_multiplies_only_where_the_chip_can(seed, tmp_
 def test_verify_notices_a_chip_that_learns_differently():
     needs.programs(*get_target("uno").missing_tools())
     model, X, y = random_case(2, "grid")
-    sources = emit(model.model_, "model")
-    sources["model.c"] = sources["model.c"].replace("#define MARGIN 512", "#define MARGIN 400")
-    report = verify_perceptron(model.model_, X, y, get_target("uno"), (X, y), sources)
+    report = verify_altered(
+        model, X, y, target="uno", learn=(X, y), edit=replacing("MARGIN 512", "MARGIN 400")
+    )
     assert report.mismatches and not report.details["memory_matches"] and not report.passed
 
 

@@ -1,16 +1,15 @@
 """Bounds on the answers: when they are chosen, and that every way to an answer keeps them."""
 
-import needs
 import numpy as np
 import pytest
 import strategies
+from proofs import chip_answers
 
 import echomote as em
 from echomote.codegen import emit
 from echomote.model import changed
 from echomote.targets.chips import get_target
-from echomote.targets.regressor_costs import stepwise_footprint
-from echomote.targets.verify_regressor import Stretch, verify_regressor
+from echomote.targets.costs import estimate
 
 U = np.random.default_rng(0).standard_normal(3000)
 RECTIFIED = np.maximum(U, 0)  # a nearly linear reservoir answers below zero for it
@@ -118,12 +117,10 @@ def test_a_loop_that_only_its_bound_holds_in_warns():
     [{}, {"output_range": (0.1, 0.7), "horizon": 2}, {"output_range": (0.1, 0.7), "online": "nlms"}],
 )
 def test_the_chip_clamps_as_the_host_does(settings, target, precision):
-    chip = get_target(target)
-    needs.programs(*chip.missing_tools())
     x = np.roll(U, -1 if "horizon" in settings else 0)[:, None].astype(np.float32)
-    model = small(precision=precision, **settings).fit(x, BOTH).model_
-    stretch = Stretch(x[:150], BOTH[:150] if "online" in settings else None)
-    result, (answers,) = verify_regressor(model, [stretch], chip)
+    estimator = small(precision=precision, **settings).fit(x, BOTH)
+    model, (result, given) = estimator.model_, chip_answers(estimator, x[:150], BOTH[:150], target)
+    answers = model.readout.targets.by_lead(given.scores)
     assert result.passed, result.problems
     assert result.details["mismatched_steps"] == 0
     for end, sign in zip(model.readout.bounds[0], (1, -1), strict=True):
@@ -138,7 +135,7 @@ def test_only_a_bounded_model_mentions_and_pays_for_bounds():
     opening = emit(held, "model")["model.h"].split("*/")[0]
     assert ' * Bounds  "target_0" is at least 0.\n *         "target_1" is unbounded.\n' in opening
     assert "clamp_scores" not in emit(free, "model")["model.c"]
-    more, less = (stepwise_footprint(each, get_target("uno")) for each in (held, free))
+    more, less = (estimate(each, get_target("uno")) for each in (held, free))
     assert more.flash_bytes > less.flash_bytes
 
 

@@ -6,11 +6,10 @@ import needs
 import numpy as np
 import pytest
 import strategies
+from proofs import replacing, verify_altered
 
 import echomote as em
-from echomote.codegen import emit
 from echomote.targets.chips import get_target
-from echomote.targets.verify_regressor import Stretch, verify_regressor
 
 U, Y = em.narma10(700)
 X = np.column_stack([U, 1000 * np.roll(U, 3)])
@@ -76,12 +75,8 @@ def test_verify_reports_the_chips_own_error_and_learning_helps():
 
 @pytest.mark.parametrize("target", ["host", "cortex-m0"])
 def test_a_wrong_output_is_caught(target):
-    model = fitted("int16", Y).model_
-    sources = emit(model, "model")
-    sources["model.c"] = sources["model.c"].replace("Sum sum = 0;", "Sum sum = state->steps == 50;")
-    result, _ = verify_regressor(
-        model, [Stretch(X[:99].astype(np.float32))], get_target(chip(target)), sources
-    )
+    edit = replacing("Sum sum = 0;", "Sum sum = state->steps == 50;")
+    result = verify_altered(fitted("int16", Y), X[:99], target=target, edit=edit)
     assert (result.mismatches, result.details["mismatched_steps"]) == (1, 1)
 
 

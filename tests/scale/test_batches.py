@@ -26,7 +26,7 @@ def test_summed_batches_give_the_ridge_solution_of_the_whole_table():
     classifier = em.ESNClassifier(units=16, readout="ridge", alpha=5.0, class_weight=weight).fit(X, y)
     standardiser = classifier.model_.readout.standardiser
     table = np.clip((classifier.transform(X) - standardiser.centre) * standardiser.gain, -127, 127) / 32
-    sample = classifier._examples(X, y, None, None, None)[0]
+    sample = classifier.prepare(X, y).examples
     table = table * sample.prepare(classifier.model_.reservoir, classifier.transform(X)[sample.rows])[1]
     weights = np.array([weight[label] for label in y])
     ridge = Ridge(5.0).fit(table.astype(float), np.eye(3)[y], sample_weight=weights / weights.mean())
@@ -119,7 +119,7 @@ def test_a_bad_batch_is_named(batches, message):
 
 def test_recordings_outside_the_sample_are_checked_too():
     X, y = waves(300)
-    outside = max(set(range(300)) - set(em.ESNClassifier()._examples(X, y, None, None, None)[0].rows))
+    outside = max(set(range(300)) - set(em.ESNClassifier().prepare(X, y).examples.rows))
     classifier = em.ESNClassifier(units=8, washout=5, max_steps=100)
     for spoilt, message in [(X[0] * np.nan, "holds NaN"), (X[0][:4], "has 4 steps")]:
         X[outside] = spoilt

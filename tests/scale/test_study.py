@@ -12,8 +12,8 @@ from strategies import waves
 
 import echomote as em
 from echomote.cli import main
-from echomote.search.classification import Classification
-from echomote.search.forgetful import Forgetful
+from echomote.search.forgetful import forgetful
+from echomote.search.problem import Problem
 from echomote.search.trials import Trials
 
 X, y = waves(45)
@@ -179,15 +179,17 @@ def test_the_sampler_sees_a_bounded_history_with_the_best_in_it():
             seen[:] = study.get_trials(deepcopy=False)
             return super().sample_independent(study, *rest)
 
-    study = optuna.create_study(direction="maximize", sampler=Forgetful(Watching(0)))
-    study.optimize(lambda trial: trial.suggest_float("x", 0, 1) - trial.number, 300)
-    assert [trial.number for trial in seen] == [*range(32), *range(299 - 96, 300)]
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.RandomSampler())
+    study.optimize(lambda trial: trial.suggest_int("x", 0, 1) * 0 - trial.number, 299)
+    study.sampler = forgetful(Watching(0), study)
+    assert study.ask().suggest_int("x", 0, 1) in (0, 1)
+    assert [-trial.value for trial in seen[:-1]] == [*range(32), *range(299 - 96, 299)]
 
 
 def test_poor_trials_are_pruned_on_a_subset(monkeypatch):
-    monkeypatch.setattr("echomote.search.classification.SUBSET_RECORDINGS", 40)
-    full, score = [], Classification.score
-    monkeypatch.setattr(Classification, "score", lambda *job: (job[3] or full.append(job[1]), score(*job))[1])
+    monkeypatch.setattr("echomote.training.classify.job.SUBSET_RECORDINGS", 40)
+    full, score = [], Problem.scores
+    monkeypatch.setattr(Problem, "scores", lambda *job: (job[3] or full.append(job[1]), score(*job))[1])
     trials = search(None, n_trials=16).fit(*waves(150)).trials_
     pruned = [trial for trial in trials if trial["state"] == "pruned"]
     assert len(pruned) >= 4

@@ -7,13 +7,12 @@ from dataclasses import astuple
 import needs
 import numpy as np
 import pytest
+from proofs import replacing, verify_altered
 from strategies import PRECISIONS, waves
 
 import echomote as em
-from echomote.codegen import emit
 from echomote.targets import costs
 from echomote.targets.chips import get_target
-from echomote.targets.verify_stream import verify_stream
 
 SMALL = {"topology": "crj", "units": 8, "frame": 4, "input_fan_in": 1, "pooling": ["mean", "change"]}
 
@@ -124,11 +123,8 @@ def test_overlapping_windows_count_in_ram_and_in_the_worst_push():
 
 def test_verify_sees_a_wrong_hop():
     needs.programs(*get_target("host").missing_tools())
-    model = windowed(hop=15)
-    sources = emit(model.model_, "model")
-    sources["model.h"] = sources["model.h"].replace("_HOP 15u", "_HOP 16u")
-    batches = list(model._batches(waves(4, steps=(30, 30))[0]))
-    assert not verify_stream(model.model_, batches, None, get_target("host"), sources).passed
+    X, edit = waves(4, steps=(30, 30))[0], replacing("_HOP 15u", "_HOP 16u")
+    assert verify_altered(windowed(hop=15), X, target="host", edit=edit).mismatches
 
 
 @pytest.mark.parametrize(("target", "precision"), [("uno", "int"), ("host", "float")])

@@ -5,16 +5,14 @@ import re
 import needs
 import numpy as np
 import pytest
+from proofs import verify_altered
 from strategies import PRECISIONS, TOPOLOGIES, hard_recordings, random_classifier, waves
 
 import echomote as em
-from echomote import engine
-from echomote.codegen import emit
 from echomote.targets.chips import TARGETS, get_target
 from echomote.targets.costs import estimate
 from echomote.targets.firmware import build_firmware
-from echomote.targets.processes import SUPPORT
-from echomote.targets.verify_classifier import verify_classifier
+from echomote.verification.wire import Wire
 
 pytestmark = pytest.mark.filterwarnings("ignore:a recording has")
 
@@ -64,22 +62,21 @@ def test_floats_match_with_and_without_an_fpu(target):
 def test_the_avr_assembly_builds_at_any_optimisation(level):
     needs.programs("avr-gcc")
     classifier = em.ESNClassifier(units=32, precision="int").fit(*waves(classes=5))
-    sources = emit(classifier.model_, "model") | {"driver.c": (SUPPORT / "classifier_driver.c").read_text()}
+    sources = Wire(classifier.model_, as_floats=False).sources()
     assert build_firmware("uno", sources, flags=[level, "-Wall", "-Wextra", "-Werror"]).flash_bytes > 0
 
 
 def test_a_corrupted_weight_is_caught():
     needs.programs(*get_target("uno").missing_tools())
     X, y = waves()
-    model = em.ESNClassifier(units=16, precision="int").fit(X, y).model_
-    sources = emit(model, "model")
-    sources["model.c"], found = re.subn(
-        r"(readout_weights\[\d+\] IN_FLASH = \{\s*)(-?\d+)",
-        lambda m: f"{m[1]}{int(m[2]) ^ 1}",
-        sources["model.c"],
-    )
-    result = verify_classifier(model, [engine.pack(X)], y, get_target("uno"), sources)
-    assert found == 1
+    model = em.ESNClassifier(units=16, precision="int").fit(X, y)
+
+    def corrupt(text):
+        return re.sub(
+            r"(readout_weights\[\d+\] IN_FLASH = \{\s*)(-?\d+)", lambda m: f"{m[1]}{int(m[2]) ^ 1}", text
+        )
+
+    result = verify_altered(model, X, y, target="uno", edit=corrupt)
     assert result.mismatches > len(X) // 2
     assert not result.passed
 

@@ -13,7 +13,7 @@ from strategies import waves
 
 import echomote as em
 from echomote.codegen import emit
-from echomote.codegen.memory import memory_bytes
+from echomote.model.stage import as_bytes
 from echomote.targets.chips import get_target
 from echomote.targets.firmware import run_firmware
 
@@ -76,6 +76,10 @@ def session(model, rows, dump=b"", target="host"):
     given = dump.ljust(size, b"\xff")[:size] + np.asarray(rows, np.float32).tobytes()
     output = run_firmware(target, sources | {"driver.c": driver}, given).output
     return int.from_bytes(output[:1], signed=True), output[1:]
+
+
+def memory_bytes(readout):
+    return as_bytes(readout.remembered())
 
 
 def lesson_rows(X, positions):

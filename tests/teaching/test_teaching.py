@@ -6,19 +6,18 @@ import struct
 import needs
 import numpy as np
 import pytest
+from proofs import replacing, verify_altered
 from sklearn.metrics import roc_auc_score
 from strategies import hard_recordings, waves
 
 import echomote as em
-from echomote.codegen import emit
-from echomote.codegen.memory import memory_bytes
-from echomote.estimators.teaching import points_of
+from echomote import engine
+from echomote.model.stage import as_bytes
 from echomote.targets import costs
 from echomote.targets.chips import get_target
 from echomote.targets.firmware import run_firmware
-from echomote.targets.processes import SUPPORT
-from echomote.targets.verify_classifier import encode_recordings, verify_classifier
-from echomote.targets.verify_teaching import Order, verify_teaching
+from echomote.verification.script import Op, Script, teaching
+from echomote.verification.wire import Wire
 
 SMALL = {"units": 32, "ring_size": 8, "rates": 1, "max_steps": 500}
 RULES = ["mean", "perceptron"]
@@ -32,6 +31,10 @@ def examples(labels, each, seed):
 
 def trained(**settings):
     return em.ESNClassifier(**SMALL | settings).fit(*examples("bdf", 20, 0))
+
+
+def points_of(model, X):
+    return model.model_.readout.embedding.points(model._features(X))
 
 
 def tools(target):
@@ -153,7 +156,8 @@ def test_a_taught_model_is_exported_as_it_stands(settings):
     model, (X, _) = trained(**settings), examples("abcd", 3, 2)
     if model.teachable:
         model.partial_fit(*examples("ab", 3, 1))
-    assert verify_classifier(model.model_, list(model._batches(X)), None, get_target("host")).problems == []
+    without_memory = replacing("_with(state, &memory", "_with(state, NULL")
+    assert not model.teachable or verify_altered(model, X, target="host", edit=without_memory).problems == []
     assert em.verify(model, X).problems == []
 
 
@@ -164,26 +168,30 @@ def test_a_taught_model_is_exported_as_it_stands(settings):
 def test_the_chip_refuses_and_forgets_as_python_does(rule, answers):
     tools("uno")
     model, (X, _) = trained(teachable=2, teach_rule=rule), examples("ace", 1, 1)
-    one, two, three = (encode_recordings(model.model_, list(model._batches([x])), False) for x in X)
-    lessons = [(3, one), (4, two), (0, three), (5, three), (-5, three), (3, b"\0")]
-    orders = b"".join(Order.TEACH.encoded(label) + samples for label, samples in lessons)
-    orders += Order.FORGET.encoded(3) + Order.TEACH.encoded(3) + three + Order.FORGET.encoded(9)
-    sources = emit(model.model_, "model") | {"driver.c": (SUPPORT / "teaching_driver.c").read_text()}
-    output = run_firmware("uno", sources, orders + Order.SEND_MEMORY.encoded()).output
+    one, two, three = X
+
+    def teach(recording, label):
+        return teaching(model.model_, engine.pack([recording]), np.array([label]))
+
+    def alone(ops, *labels):
+        return Script(np.array(ops, np.uint8), np.zeros(len(ops)), lessons=np.array(labels))
+
+    script = teach(one, 3) + teach(two, 4) + teach(three, 0) + teach(three, 5) + teach(three, -5)
+    script += alone([Op.RESET, Op.TEACH, Op.FORGET], 3, 3) + teach(three, 3) + alone([Op.FORGET, Op.SAVE], 9)
+    wire = Wire(model.model_, as_floats=False)
+    output = run_firmware("uno", wire.sources(), wire.requests(script)).output
     assert list(struct.unpack_from("<9h", output)) == answers
     model.partial_fit(X[:2], ["a", "c"])
     if rule == "perceptron":
         model.partial_fit(X[2:], ["b"])
-    assert output[20:] == memory_bytes(model.forget("a").partial_fit(X[2:], ["e"]).model_.readout)
+    assert output[18:] == as_bytes(model.forget("a").partial_fit(X[2:], ["e"]).model_.readout.remembered())
 
 
 def test_verify_sees_a_chip_that_learns_differently():
     tools("host")
-    model = trained(teachable=1)
-    sources = emit(model.model_, "model")
-    sources["model.c"] = sources["model.c"].replace("counts[slot] = 3;", "counts[slot] = 4;")
-    batches = list(model._batches(examples("b", 2, 1)[0]))
-    assert not verify_teaching(model.model_, batches, None, get_target("host"), sources=sources).passed
+    edit = replacing("counts[slot] = 3;", "counts[slot] = 4;")
+    result = verify_altered(trained(teachable=1), examples("b", 2, 1)[0], target="host", edit=edit)
+    assert (result.passed, result.mismatches, result.details["memory_matches"]) == (False, 0, False)
 
 
 def test_teaching_costs_little_more_than_classifying_and_as_estimated():

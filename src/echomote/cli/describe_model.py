@@ -24,6 +24,8 @@ def model_summary(estimator: Any, task: Task) -> dict[str, Any]:
     if model.decision:
         counts = notes.get("classes", {})
         summary["classes"] = {str(label): counts.get(str(label)) for label in model.decision.labels}
+    if size := model.readout.model_bytes:
+        summary["model_bytes"] = size
     if reservoir := model.reservoir:
         summary |= {"topology": estimator.topology, "units": reservoir.units, "features": reservoir.features}
         summary |= {"state_bits": reservoir.bits, "max_steps": reservoir.max_steps}

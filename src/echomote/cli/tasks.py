@@ -12,17 +12,17 @@ from echomote.errors import BudgetError, InputError
 if TYPE_CHECKING:
     from echomote.data import Dataset
     from echomote.report import Section
-    from echomote.targets.verification import Verification
+    from echomote.verification.result import Verification
 
 HELD_OUT = 0.2
 
-# The reader's task: (the estimator's class, the module in cli/, its Task)
+# By the reader's task: the module in cli/, and its Task
 TASKS = {
-    "classify": ("ESNClassifier", "train_classifier", "Classify"),
-    "anomaly": ("ESNAnomalyDetector", "train_anomaly", "Detect"),
-    "rows": ("BudgetKernelPerceptron", "train_perceptron", "Rows"),
-    "regress": ("ESNRegressor", "train_regression", "Regress"),
-    "forecast": ("ESNRegressor", "train_regression", "Forecast"),
+    "classify": ("train_classifier", "Classify"),
+    "anomaly": ("train_anomaly", "Detect"),
+    "rows": ("train_perceptron", "Rows"),
+    "regress": ("train_regression", "Regress"),
+    "forecast": ("train_regression", "Forecast"),
 }
 
 
@@ -83,20 +83,19 @@ class Task(ABC):
 def task_named(name: str) -> Task:
     if name not in TASKS:
         raise InputError(f"there is no task {name!r}. The tasks are: {', '.join(TASKS)}.")
-    _, module, kind = TASKS[name]
+    module, kind = TASKS[name]
     task: Task = getattr(importlib.import_module(f"echomote.cli.{module}"), kind)()
     return task
 
 
 def task_name_of(estimator: Any) -> str:
-    """The task that it was trained for; for a model saved from Python, the first that suits its class."""
-    suitable = [name for name, row in TASKS.items() if row[0] == type(estimator).__name__]
-    if not suitable:
-        raise InputError(f"the command line cannot use a {type(estimator).__name__}. Load it in Python.")
+    """The estimator's own; but a regressor with a named channel to forecast has only its notes to show that."""
     remembered = estimator.notes_.get("reading", {}).get("task")
-    if remembered is None and estimator.notes_.get("own_targets"):
-        remembered = "forecast"
-    return remembered if remembered in suitable else suitable[0]
+    return str(
+        remembered
+        if remembered in TASKS and TASKS[remembered][0] == TASKS[estimator.task][0]
+        else estimator.task
+    )
 
 
 def search(estimator: Any, training: Training, X: Any, y: Any, **fit_params: Any) -> Any:

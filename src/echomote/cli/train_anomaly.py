@@ -15,7 +15,7 @@ from echomote.data import Dataset, validation_groups
 from echomote.errors import BudgetError, InputError
 from echomote.estimators.anomaly import ESNAnomalyDetector
 from echomote.report import Section
-from echomote.targets.verification import Verification
+from echomote.verification.result import Verification
 
 _HEADER = ["Label", "Counts as", "Recordings", "Alarms"]
 

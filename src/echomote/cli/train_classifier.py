@@ -9,7 +9,6 @@ import numpy as np
 from echomote.cli.output import print_table, say
 from echomote.cli.tasks import Task, fit_again, search
 from echomote.cli.training import RESERVOIR_FLAGS, STREAM_FLAGS, Training
-from echomote.codegen.memory import memory_size
 from echomote.data import Dataset, validation_groups
 from echomote.errors import EchomoteWarning, InputError
 from echomote.estimators.classifier import ESNClassifier
@@ -110,9 +109,6 @@ class Classify(Labelling):
 
     def refit(self, estimator: Any, data: Dataset, training: Training) -> Any:
         return fit_again(estimator, training, data.X, data.y, **_fit_params(data))
-
-    def describe(self, estimator: Any) -> dict[str, Any]:
-        return {"model_bytes": memory_size(estimator.model_.readout)} if estimator.teachable else {}
 
     def answers(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
         confidence = estimator.predict_proba(data.X).max(axis=1)

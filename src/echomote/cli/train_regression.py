@@ -9,12 +9,10 @@ import numpy as np
 from echomote.cli.output import print_table, say
 from echomote.cli.tasks import HELD_OUT, Task, fit_again, search
 from echomote.cli.training import RESERVOIR_FLAGS, Training
-from echomote.codegen.regressor import memory_bytes
 from echomote.data import Dataset
 from echomote.errors import InputError
 from echomote.estimators.regressor import ESNRegressor
 from echomote.estimators.series_inputs import is_one_number_each
-from echomote.model.regression import Stepwise
 from echomote.report import Section
 from echomote.report.regression_scores import figure, nmse_in_words, score_table
 from echomote.training.regress.series import usual_washout
@@ -104,10 +102,9 @@ class Regress(Task):
     def describe(self, estimator: Any) -> dict[str, Any]:
         readout = estimator.model_.readout
         described = {"targets": list(readout.targets.names), "alpha": estimator.alpha_}
-        if isinstance(readout, Stepwise):
+        if readout.answers_each == "step":
             described |= {"washout": estimator.washout_, "features": len(readout.centre), "max_steps": None}
             described |= {"horizons": list(readout.leads)} if readout.leads[0] else {}
-            described |= {"model_bytes": memory_bytes(readout)} if readout.learning else {}
             if readout.bounds:
                 described["bounds"] = [
                     {"target": name, "low": low, "high": high}
@@ -118,7 +115,7 @@ class Regress(Task):
     def predict(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
         """`prediction`, `low` and `high` are for the furthest horizon; nearer ones follow."""
         readout, recordings = estimator.model_.readout, list(data.names or range(1, len(data) + 1))
-        names, stepwise = readout.targets.names, isinstance(readout, Stepwise)
+        names, stepwise = readout.targets.names, readout.answers_each == "step"
         columns: dict[str, Any] = {"recording": recordings}
         if stepwise:
             lengths = [len(series) for series in data.X]

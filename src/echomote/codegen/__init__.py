@@ -1,25 +1,44 @@
-"""Turns a model into C99 that needs no heap, libc or libm."""
+"""Turns a model into C99 that needs no heap, libc or libm. Choices are made here, and templates fill in values."""
 
-from collections.abc import Callable
+from typing import Any
 
-from echomote.codegen.classifier import emit_classifier
-from echomote.codegen.perceptron import emit_perceptron
-from echomote.codegen.regressor import emit_regressor
-from echomote.codegen.teaching import emit_teachable
-from echomote.model import Linear, Model
-from echomote.model.kernel import Perceptron
-from echomote.model.regression import Overall, Stepwise
-from echomote.model.teaching import Teachable
-
-_EMITTERS: dict[type, Callable[[Model, str], dict[str, str]]] = {
-    Linear: emit_classifier,
-    Teachable: emit_teachable,
-    Perceptron: emit_perceptron,
-    Stepwise: emit_regressor,
-    Overall: emit_regressor,
-}
+from echomote.codegen.layout import Layout
+from echomote.codegen.perceptron import perceptron_context
+from echomote.codegen.projection import projection_context
+from echomote.codegen.rendering import render
+from echomote.model import Model
 
 
 def emit(model: Model, name: str) -> dict[str, str]:
     """The text of NAME.h and NAME.c, by file name."""
-    return _EMITTERS[type(model.readout)](model, name)
+    readout, reservoir = model.readout, model.reservoir
+    members, memory = readout.remembered(), f"{name}_memory" if reservoir else name
+    context: dict[str, Any] = {
+        "readout": readout,
+        "linear": readout.projection,
+        "endless": readout.answers_each == "step",
+        "fields": members,
+        "learns": bool(members),
+        "starts_taught": any(value.any() for value in members.values()),
+        "memory_type": f"{memory}_t",
+        "memory_reset": f"{memory}_reset",
+        "memory_bytes": readout.memory_bytes,
+    }
+    if reservoir:
+        layout = Layout(reservoir)
+        context |= {"layout": layout, "reservoir": reservoir, "format": reservoir.format}
+        context["table_bytes"] = table_bytes(model, layout)
+        context |= projection_context(layout, readout.projection) if readout.projection else {}
+    if readout.perceptron:
+        context |= perceptron_context(readout.perceptron)
+    return {
+        f"{name}.{end}": render(f"templates/{readout.template}.{end}.j2", model, name, **context)
+        for end in "hc"
+    }
+
+
+def table_bytes(model: Model, layout: Layout | None) -> int:
+    """The constant data of a model's firmware."""
+    linear = model.readout.projection
+    parts = (layout and layout.table_bytes(), linear and linear.table_bytes, model.readout.work().table_bytes)
+    return sum(part or 0 for part in parts)

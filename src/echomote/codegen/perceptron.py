@@ -1,49 +1,20 @@
-"""Emits a kernel perceptron. Its kernels take any row of small integers, so a reservoir can feed them too."""
+"""Lays out a kernel perceptron's C. Its kernels take any row of small integers, so a reservoir can feed them too."""
 
 from typing import Any
 
 import numpy as np
 
-from echomote.codegen.rendering import render
 from echomote.codegen.text import c_type, unsigned_type
-from echomote.model import Array, Model
 from echomote.model import kernel as spec
 from echomote.model.kernel import Grid, Perceptron
-
-
-def emit_perceptron(model: Model, name: str) -> dict[str, str]:
-    assert isinstance(model.readout, Perceptron)
-    context = perceptron_context(model.readout)
-    return {
-        f"{name}.{kind}": render(f"templates/perceptron.{kind}.j2", model, name, **context) for kind in "hc"
-    }
-
-
-def memory_fields(perceptron: Perceptron) -> dict[str, Array]:
-    """The members of the C struct and their values, widest first, so that no padding comes between them."""
-    perceptron = perceptron.bounded()
-    memory, age = perceptron.memory, np.array(perceptron.memory.age, "<u2")
-    if isinstance(memory, Grid):
-        return {"age": age, "weights": memory.weights.ravel()}
-    fields = {"random": np.array(memory.random, "<u2")} | ({"age": age} if memory.rule == "pull" else {})
-    fields["held"] = np.array(len(memory.owners), "u1" if memory.capacity < 256 else "<u2")
-    if perceptron.integer:
-        return fields | {"vectors": perceptron.packed()}
-    room = memory.capacity - len(memory.owners)
-    vectors = np.pad(memory.codes, ((0, room), (0, 0))).ravel()
-    return {"vectors": vectors, **fields, "owners": np.pad(memory.owners, (0, room))}
 
 
 def perceptron_context(perceptron: Perceptron) -> dict[str, Any]:
     """What runtime/kernel_*.c.j2 and templates/kernel_memory.h.j2 read."""
     perceptron = perceptron.bounded()
-    fields = memory_fields(perceptron)
     context = {
         "perceptron": perceptron,
-        "spec": spec,
-        "fields": fields,
-        "field_types": {name: c_type(value.dtype) for name, value in fields.items()},
-        "memory_bytes": sum(value.nbytes for value in fields.values()),
+        "field_types": {name: c_type(value.dtype) for name, value in perceptron.remembered().items()},
         "class_type": unsigned_type(perceptron.classes),
         "attribute_type": unsigned_type(perceptron.attributes),
     }

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 
 from echomote.codegen import text
-from echomote.model import Model
+from echomote.model import Model, formats, kernel, means, online, regression, stream
 from echomote.model.dump import stamp
 from echomote.model.file import model_id
 from echomote.version import __version__
@@ -21,7 +21,9 @@ def render(template: str, model: Model, name: str, **context: Any) -> str:
         "NAME": name.upper(),
         "model_id": (identity := model_id(model)),
         "storage_stamp": list(stamp(identity)),
-        "labels": list(model.decision.labels) if model.decision else [],
+        "labels": list(model.readout.named(model.decision.labels, model.readout.outputs))
+        if model.decision
+        else [],
         "version": __version__,
     }
     return _environment().get_template(template).render(shared | context)
@@ -36,12 +38,17 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.globals.update(
+        formats=formats, kernel_spec=kernel, means=means, online=online, stream_spec=stream
+    )
+    environment.globals.update(bounds_in_words=regression.bounds_in_words)
     environment.filters.update(
         c_string=text.string,
         c_number=text.number,
         c_numbers=text.numbers,
         c_bytes=text.bytes_initialiser,
         c_type=text.c_type,
+        lines=lambda statements, indent: ("\n" + " " * indent).join(statements),
         identifiers=text.identifiers,
         unsigned_type=text.unsigned_type,
         utf8_size=lambda value: len(str(value).encode(errors="replace")),

@@ -6,7 +6,6 @@ import numpy as np
 
 from echomote.codegen.rendering import render
 from echomote.model import Array, Model
-from echomote.model.kernel import Perceptron
 
 SAMPLES = 7  # a prime, so that no frame length falls in step with them
 SHORTEST = 24
@@ -28,8 +27,7 @@ class Vectors:
 def make_vectors(model: Model) -> Vectors:
     """Made-up samples within the range of the training data, none of which is kept in a model."""
     if model.reservoir is None:
-        assert isinstance(model.readout, Perceptron)
-        quantiser, holds, steps = model.readout.quantiser, (1,), SAMPLES
+        quantiser, holds, steps = model.readout.perceptron.quantiser, (1,), SAMPLES
         reach = quantiser.span / 2
         centre = quantiser.low + reach
     else:

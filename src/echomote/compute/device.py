@@ -18,7 +18,7 @@ from echomote.engine.recordings import Recordings
 from echomote.model import Array, Block, Reservoir, Signal, changed, limits
 from echomote.model.reservoir import Sparse
 
-Member = tuple[Block, Array]  # a block, and the columns of its features as (spans, units)
+Member = tuple[Block, Array]  # a block, and the columns of its sums as (spans, units)
 
 
 class Wide(Block, frozen=True, kw_only=True):
@@ -41,7 +41,7 @@ def pooled_sums(signal: Signal, reservoir: Reservoir, recordings: Recordings) ->
 def run_together(signal: Signal, reservoirs: Sequence[Reservoir], recordings: Recordings) -> Iterator[None]:
     """Runs draws of one setting in one pass. Within the block, `pooled_sums` finds their sums ready."""
     alike = [each for each in reservoirs if each.bits == reservoirs[0].bits]
-    room = min(limits.MAX_UNITS // alike[0].units, limits.MAX_FEATURES // max(alike[0].features, 1))
+    room = min(limits.MAX_UNITS // alike[0].units, limits.MAX_FEATURES // max(alike[0].gathered, 1))
     sums = _sums_of_all(signal, alike[:room], recordings)
     with using(ready={_key(each, recordings): part for each, part in zip(alike, sums, strict=False)}):
         yield
@@ -62,15 +62,15 @@ def _sums_of_all(signal: Signal, reservoirs: Sequence[Reservoir], recordings: Re
 
 
 def fuse(reservoirs: Sequence[Reservoir]) -> tuple[Reservoir, Array]:
-    """One reservoir for several that share their taps, and where each of its features lies among theirs."""
+    """One reservoir for several that share their taps, and where each of its sums lies among theirs."""
     kinds: dict[object, list[list[Member]]] = defaultdict(list)
     column = 0
     for reservoir in reservoirs:
         for _, chain in reservoir.chains():
             members = []
             for block in reservoir.blocks[chain.start : chain.stop]:
-                members.append((block, column + np.arange(block.features).reshape(-1, block.units)))
-                column += block.features
+                members.append((block, column + np.arange(block.gathered).reshape(-1, block.units)))
+                column += block.gathered
             kinds[tuple(_kind(block) for block, _ in members)].append(members)
     blocks, columns = [], []
     for chains in kinds.values():
@@ -105,5 +105,6 @@ def _side_by_side(blocks: Sequence[Block], widths: Sequence[int], starts: Sequen
         "bias": np.concatenate([block.bias for block in blocks]),
         "recurrence": Sparse(links, np.vstack([weights for _, weights in rows])) if links.size else None,
         "first_input": 0,
+        "kept": None,
     }
     return Wide(**msgspec.structs.asdict(blocks[0]) | joined, sources=np.vstack(inputs))

@@ -1,32 +1,48 @@
 """Runs recordings through a model, on the device or the threads at hand."""
 
+from collections.abc import Iterator
+
+import numpy as np
+
+from echomote import engine
 from echomote.compute import device
 from echomote.compute.resources import current
 from echomote.compute.threads import run_parts
-from echomote.engine import native, reference
-from echomote.engine.readout import finish_pooling, linear_scores
-from echomote.engine.recordings import Recordings
-from echomote.engine.teaching import embed, point_scores
-from echomote.model import Array, Linear, Model, Reservoir, Signal
-from echomote.model.teaching import Teachable
+from echomote.engine import Recordings, native, reference
+from echomote.engine.kernel import row_inputs
+from echomote.engine.pooling import finish_pooling
+from echomote.engine.series import Runner
+from echomote.model import Array, Model, Reservoir, Signal
 
 
 def features(signal: Signal, reservoir: Reservoir, recordings: Recordings, threads: int = 1) -> Array:
     """(recordings, features): float32, or int32 in Q1.14."""
     if current().device is not None:
         sums = device.pooled_sums(signal, reservoir, recordings)
-    elif native.engine_name() == "numpy":
-        sums = reference.pooled_sums(signal, reservoir, recordings)
-    else:
+    elif native.can_pool(reservoir):
         sums = native.pooled_sums(signal, reservoir, recordings, threads, run_parts)
+    else:
+        sums = reference.pooled_sums(signal, reservoir, recordings)
     return finish_pooling(reservoir, sums, recordings.lengths)
 
 
+def readout_inputs(model: Model, recordings: Recordings, threads: int = 1) -> Iterator[Array]:
+    """What the readout sees of each row, step or recording, a bounded number at a time."""
+    if model.reservoir is None:
+        yield row_inputs(model, recordings.values)
+    elif model.readout.answers_each == "step":
+        runner = Runner(model.signal, model.reservoir)
+        for series in recordings:
+            runner.reset()
+            yield from (runner.widened(states) for _, states in runner.pieces(series))
+    else:
+        yield from (
+            features(model.signal, model.reservoir, batch, threads) for batch in engine.batches(recordings)
+        )
+
+
 def scores(model: Model, recordings: Recordings, threads: int = 1) -> Array:
-    """(recordings, outputs): what the exported C computes, float32 or int32."""
-    assert model.reservoir is not None
-    readout, pooled = model.readout, features(model.signal, model.reservoir, recordings, threads)
-    if isinstance(readout, Teachable):
-        return point_scores(readout, embed(readout.embedding, pooled))
-    assert isinstance(readout, Linear)
-    return linear_scores(readout, pooled)
+    """What the exported C computes for each row, step or recording."""
+    return np.concatenate(
+        [model.readout.scores(each, engine) for each in readout_inputs(model, recordings, threads)]
+    )

@@ -41,6 +41,11 @@ def engine_name() -> str:
     return wanted
 
 
+def can_pool(reservoir: Reservoir) -> bool:
+    kinds = {kind for block in reservoir.blocks for kind in block.pooling}
+    return engine_name() != "numpy" and all(POOLINGS[kind].native_bit is not None for kind in kinds)
+
+
 def make_plan(signal: Signal, reservoir: Reservoir) -> Any:
     """The reservoir as the kernels read it. Each number is a 32-bit word: a float's bits, or an integer."""
     number_format = reservoir.format
@@ -73,7 +78,7 @@ def make_plan(signal: Signal, reservoir: Reservoir) -> Any:
             int(words(block.leak)[0]),
             block.shift,
             ACTIVATIONS.index(block.activation),
-            sum(1 << POOLINGS.index(kind) for kind in block.pooling),
+            sum(1 << bit for kind in block.pooling if (bit := POOLINGS[kind].native_bit) is not None),
             block.segments,
         )
     return plan
@@ -87,7 +92,7 @@ def pooled_sums(
     `run_parts(kernel, parts, threads)` spreads the work.
     """
     plan, engine = make_plan(signal, reservoir), engine_name()
-    sums = np.zeros((len(recordings), reservoir.features), np.int32)
+    sums = np.zeros((len(recordings), reservoir.gathered), np.int32)
     lengths = np.minimum(recordings.lengths, reservoir.max_steps)
     order = np.argsort(-lengths, kind="stable")
 

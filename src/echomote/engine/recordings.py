@@ -39,6 +39,11 @@ class Recordings:
     def starts(self) -> Array:
         return np.cumsum(self.lengths) - self.lengths
 
+    @property
+    def lasts(self) -> Array:
+        """The place of each one's last sample."""
+        return self.starts + self.lengths - 1
+
     def subset(self, indices: Iterable[int]) -> "Recordings":
         chosen = list(indices)
         return Recordings(np.concatenate([self[index] for index in chosen]), self.lengths[chosen])

@@ -11,14 +11,8 @@ import numpy as np
 
 from echomote.engine.backend import NUMPY, Backend
 from echomote.engine.recordings import Recordings
-from echomote.model import Array, Block, Format, Reservoir, Signal, Tap, formats
-
-LOWEST_PEAK = -1e30
-
-
-def rounded_shift(value: Array, shift: int) -> Array:
-    """The one rounding rule: to nearest, halves upward."""
-    return (value + (1 << (shift - 1))) >> shift
+from echomote.model import POOLINGS, Array, Block, Format, Reservoir, Signal, Tap, formats
+from echomote.model.formats import rounded_shift
 
 
 def working_type(number_format: Format) -> type:
@@ -149,42 +143,31 @@ class Pool:
     def __init__(self, units: BlockState, skipped: int, frames: Array) -> None:
         self.units, self.position = units, -skipped
         block, number_format = units.block, units.format
-        lowest, dtype = (
-            -number_format.one if number_format.integer else LOWEST_PEAK,
-            working_type(number_format),
-        )
+        self.poolings, self.fewest = [POOLINGS[kind] for kind in block.spans], int(frames.min())
         self.sums = [
-            units.backend.full(units.state.shape, lowest if kind == "max" else 0, dtype)
-            for kind in block.spans
+            units.backend.full(
+                units.state.shape, each.start * number_format.extreme, working_type(number_format)
+            )
+            for each in self.poolings
         ]
         # For each sum, the positions from which and up to which each recording adds to it.
         self.stretches = [
             (units.backend.put(frames * part // parts), units.backend.put(frames * (part + 1) // parts))
             for kind in block.pooling
-            for parts in [block.segments if kind == "segments" else 1]
+            for parts in [block.parts(kind)]
             for part in range(parts)
         ]
-        self.kinds, self.fewest = block.spans, int(frames.min())
 
     def add(self) -> None:
         position, state, xp = self.position, self.units.state, self.units.backend.xp
         self.position += 1
         if position < 0:
             return
-        for index, (kind, sums, (start, end)) in enumerate(
-            zip(self.kinds, self.sums, self.stretches, strict=True)
+        for index, (pooling, sums, (start, end)) in enumerate(
+            zip(self.poolings, self.sums, self.stretches, strict=True)
         ):
-            if kind == "last":
-                added = state
-            elif kind == "max":
-                added = xp.maximum(sums, state)
-            elif kind == "positive":
-                added = sums + (state > 0)
-            elif kind == "change":
-                added = sums + xp.abs(state - self.units.previous)
-            else:
-                added = sums + state
-            if kind == "segments" or position >= self.fewest:
+            added = pooling.gather(xp, sums, state, self.units.previous)
+            if pooling.segmented or position >= self.fewest:
                 added = xp.where((start <= position) & (position < end), added, sums)
             self.sums[index] = added
 
@@ -192,8 +175,8 @@ class Pool:
 def pooled_sums(
     signal: Signal, reservoir: Reservoir, recordings: Recordings, backend: Backend = NUMPY
 ) -> Array:
-    """(recordings, features): the sums, counts and extremes that pooling has gathered at each one's end."""
-    sums: Array = np.empty((len(recordings), reservoir.features), working_type(reservoir.format))
+    """(recordings, gathered): the sums, counts and extremes that pooling has gathered at each one's end."""
+    sums: Array = np.empty((len(recordings), reservoir.gathered), working_type(reservoir.format))
     values = backend.put(recordings.values if signal.counts is None else signal.counts.of(recordings.values))
     for rows in _similar_lengths(recordings.lengths, max(1, backend.states_at_once // reservoir.units)):
         starts, lengths = recordings.starts[rows], np.minimum(recordings.lengths[rows], reservoir.max_steps)

@@ -9,7 +9,8 @@ import numpy as np
 from echomote.engine import native, reference
 from echomote.model import Array, Model, Reservoir, Signal, changed
 from echomote.model.formats import POOLED_FRACTION
-from echomote.model.regression import Bounds, Overall, Stepwise
+from echomote.model.online import ordered_products
+from echomote.model.regression import Bounds, Stepwise
 
 CACHED_STATES = 1 << 16  # a piece's states stay in the second-level cache
 WORK_AT_ONCE = 1 << 26  # weights times steps: some tens of milliseconds, after which Ctrl-C is seen
@@ -35,7 +36,7 @@ class Runner:
 
     def reset(self) -> None:
         self.done = np.zeros(1, np.int64)
-        self._memories: Array = (
+        self.memories: Array = (
             np.zeros((1, self._kernel.memory_size), np.int32)
             if self._kernel
             else np.array([reference.ReservoirState(self.signal, self.reservoir)])
@@ -53,14 +54,14 @@ class Runner:
     def fork(self) -> "Runner":
         """A copy that goes its own way."""
         twin = object.__new__(Runner)
-        vars(twin).update(vars(self), done=self.done.copy(), _memories=copy.deepcopy(self._memories))
+        vars(twin).update(vars(self), done=self.done.copy(), memories=copy.deepcopy(self.memories))
         return twin
 
     @staticmethod
     def join(forks: Sequence["Runner"]) -> "Runner":
         joined = forks[0].fork()
         joined.done = np.concatenate([fork.done for fork in forks])
-        joined._memories = np.concatenate([fork._memories for fork in forks])
+        joined.memories = np.concatenate([fork.memories for fork in forks])
         return joined
 
     def advance_all(self, values: Array) -> Array:
@@ -73,9 +74,9 @@ class Runner:
             )
         states: Array = np.empty((count, steps, self.size), self._dtype)
         if self._kernel:
-            self._kernel.run(self._memories, self.done, np.ascontiguousarray(values), states.view(np.int32))
+            self._kernel.run(self.memories, self.done, np.ascontiguousarray(values), states.view(np.int32))
         else:
-            for running, rows, series in zip(self._memories, states, values, strict=True):
+            for running, rows, series in zip(self.memories, states, values, strict=True):
                 reference.run_into(rows, running, series)
         self.done += steps
         return states
@@ -83,6 +84,12 @@ class Runner:
     def advance(self, values: Array) -> Array:
         """From (time, channels) float32 to (time, units)."""
         return self.advance_all(values[None])[0]
+
+    def widened(self, states: Array) -> Array:
+        """As a readout takes them."""
+        return (
+            states << POOLED_FRACTION - self.reservoir.format.fraction if self.reservoir.bits == 8 else states
+        )
 
     def pieces(self, values: Array) -> Iterator[tuple[slice, Array]]:
         """Advances through the values, and yields each piece's place and states."""
@@ -92,75 +99,63 @@ class Runner:
             yield rows, self.advance(values[rows])
 
 
+class Products:
+    """A readout's weights, laid out for the vector kernels. Each sum is added up in the chip's order and precision."""
+
+    def __init__(self, weights: Array, shift: int) -> None:
+        self._weights, self._engine, integer = weights, native.engine_name(), weights.dtype.kind == "i"
+        self._shift, (outputs, units) = shift if integer else -1, weights.shape
+        self._columns = np.zeros(
+            (units, outputs + -outputs % PADDED_OUTPUTS), np.int32 if integer else np.float32
+        )
+        self._columns[:, :outputs] = weights.T
+
+    def of(self, features: Array) -> Array:
+        if self._engine == "numpy":
+            return np.stack([ordered_products(features, row, self._shift) for row in self._weights], -1)
+        sums = np.empty((len(features), len(self._weights)), features.dtype)
+        native.extension().sum_products(
+            self._engine,
+            features.view(np.int32),
+            self._columns.view(np.int32),
+            self._shift,
+            sums.view(np.int32),
+        )
+        return sums
+
+
+def sum_products(features: Array, weights: Array, shift: int) -> Array:
+    """From (rows, units) to (rows, outputs)."""
+    return Products(weights, shift).of(features)
+
+
 class Reader:
-    """A Stepwise readout, with each sum added up in the chip's order and precision."""
+    """A Stepwise readout that is asked many times, and so lays its weights out once."""
 
     def __init__(self, model: Model) -> None:
-        assert isinstance(model.readout, Stepwise) and model.reservoir is not None
-        self.readout, self._engine = model.readout, native.engine_name()
-        self._widening = POOLED_FRACTION - model.reservoir.format.fraction if model.integer else 0
-        self._centre = self.readout.centre.astype(self.readout.bias.dtype)
-        outputs, units = self.readout.weights.shape
-        self._columns = np.zeros((units, outputs + -outputs % PADDED_OUTPUTS), self.readout.bias.dtype)
-        self._columns[:, :outputs] = self.readout.weights.T
-        self._limits = (
-            np.tile(self.readout.limits(), len(self.readout.leads)) if self.readout.bounds else None
+        self.readout = readout = model.readout_as(Stepwise)
+        self._products, self._centre = (
+            Products(readout.weights, readout.shift),
+            readout.centre.astype(readout.bias.dtype),
         )
+        self.values = readout.targets.by_lead
 
-    def features(self, states: Array) -> Array:
-        return (states << self._widening if self._widening else states) - self._centre
-
-    def sums(self, states: Array) -> Array:
+    def sums(self, runner: Runner, states: Array) -> Array:
         """From (rows, units) to (rows, outputs)."""
-        return self.bounded(self._free_sums(states))
-
-    def bounded(self, sums: Array) -> Array:
-        """Takes (..., outputs)."""
-        return (
-            sums if self._limits is None else np.minimum(np.maximum(sums, self._limits[0]), self._limits[1])
+        return self.readout.bounded(
+            self._products.of(runner.widened(states) - self._centre) + self.readout.bias
         )
-
-    def _free_sums(self, states: Array) -> Array:
-        readout, features = self.readout, self.features(states)
-        if self._engine == "numpy":
-            return (
-                np.stack([sum_products(features, row, readout.shift) for row in readout.weights], -1)
-                + readout.bias
-            )
-        sums = np.empty((len(states), readout.outputs), features.dtype)
-        shift = readout.shift if readout.integer else -1
-        native.extension().sum_products(
-            self._engine, features.view(np.int32), self._columns.view(np.int32), shift, sums.view(np.int32)
-        )
-        return sums + readout.bias
-
-    def values(self, sums: Array) -> Array:
-        """From (rows, outputs) to (rows, leads, targets), in the user's units."""
-        return self.readout.targets.values(sums.reshape(len(sums), len(self.readout.leads), -1))
 
     def along(self, runner: Runner, series: Array) -> Array:
         """The sums after each sample of a float32 series."""
         sums = np.empty((len(series), self.readout.outputs), self.readout.bias.dtype)
         for rows, states in runner.pieces(series):
-            sums[rows] = self.sums(states)
+            sums[rows] = self.sums(runner, states)
         return sums
 
 
 def with_bounds(model: Model, bounds: Bounds) -> Model:
-    return changed(model, readout=changed(model.readout, bounds=bounds))  # type: ignore[no-any-return]
-
-
-def scoring_part(model: Model) -> Model:
-    """The model whose scores are the sums of an Overall readout."""
-    assert isinstance(model.readout, Overall)
-    return Model(model.signal, model.reservoir, model.readout.linear, None)
-
-
-def sum_products(features: Array, weights: Array, shift: int) -> Array:
-    """Over the last axis and in order, which `sum` would not promise for floats."""
-    products = features * weights
-    terms = products >> shift if products.dtype.kind == "i" else products
-    return np.add.accumulate(terms, axis=-1, dtype=terms.dtype)[..., -1]
+    return model.with_readout(changed(model.readout, bounds=bounds))
 
 
 def close_loop(reader: Reader, runner: Runner, first: Array, known: Array) -> Array:
@@ -174,7 +169,7 @@ def close_loop(reader: Reader, runner: Runner, first: Array, known: Array) -> Ar
     for step in range(1, known.shape[1]):
         samples = known[:, step - 1 : step].copy()
         samples[:, 0, feeds] = path[:, step - 1]
-        path[:, step] = reader.values(reader.sums(runner.advance_all(samples)[:, 0]))[:, 0]
+        path[:, step] = reader.values(reader.sums(runner, runner.advance_all(samples)[:, 0]))[:, 0]
     return path
 
 

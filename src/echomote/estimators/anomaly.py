@@ -6,21 +6,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from echomote import compute
-from echomote.compute.threads import serial_blas
-from echomote.engine import teaching
+from echomote import engine
 from echomote.errors import InputError
 from echomote.estimators import inputs
-from echomote.estimators.base import seed_of
+from echomote.estimators.base import store_parameters
 from echomote.estimators.pooled import PooledEstimator
-from echomote.estimators.teaching import points_of, teachable_of
 from echomote.model import Array, Model, changed
-from echomote.model.teaching import USUAL_SCORE
+from echomote.model.means import USUAL_SCORE
+from echomote.model.teaching import Teachable
+from echomote.training.job import Job
 from echomote.training.pooled.examples import Examples
-from echomote.training.reservoir.settings import PerLayer, Settings
-from echomote.training.rules import between
-from echomote.training.teach.anomaly import fit_detector
-from echomote.training.teach.fit import Teaching, blank_teachable
+from echomote.training.reservoir.settings import PerLayer
+from echomote.training.teach.anomaly import Detection
 
 
 class ESNAnomalyDetector(OutlierMixin, PooledEstimator):  # type: ignore[misc]
@@ -50,6 +47,8 @@ class ESNAnomalyDetector(OutlierMixin, PooledEstimator):  # type: ignore[misc]
     >>> em.ESNAnomalyDetector(false_alarm_rate=0.05).fit(first[1:]).predict([first[0], other[0]]).tolist()
     [1, -1]
     """
+
+    task = "anomaly"
 
     def __init__(
         self,
@@ -83,34 +82,7 @@ class ESNAnomalyDetector(OutlierMixin, PooledEstimator):  # type: ignore[misc]
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        self.false_alarm_rate = false_alarm_rate
-        self.dimensions = dimensions
-        self.teach_prior = teach_prior
-        self.topology = topology
-        self.units = units
-        self.spectral_radius = spectral_radius
-        self.input_scaling = input_scaling
-        self.leak_rate = leak_rate
-        self.activation = activation
-        self.input_fan_in = input_fan_in
-        self.density = density
-        self.jump = jump
-        self.jump_weight = jump_weight
-        self.ring_size = ring_size
-        self.rates = rates
-        self.differences = differences
-        self.frame = frame
-        self.pooling = pooling
-        self.segments = segments
-        self.washout = washout
-        self.max_steps = max_steps
-        self.state_bits = state_bits
-        self.window = window
-        self.hop = hop
-        self.trigger = trigger
-        self.smoothing = smoothing
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+        store_parameters(locals())
 
     def fit(
         self,
@@ -126,24 +98,23 @@ class ESNAnomalyDetector(OutlierMixin, PooledEstimator):  # type: ignore[misc]
         Give related recordings, such as overlapping windows, one of `groups`; or else false alarms will be more
         common than asked for.
         """
-        return self._fit(*self._examples(X, y, groups, channels, sample_rate))
+        return self.fit_job(self.prepare(X, groups=groups, channels=channels, sample_rate=sample_rate))
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Goes on learning what is normal, bit for bit as NAME_teach does. Before any `fit`, it fits."""
         if not hasattr(self, "model_"):
             return self.fit(X)
-        self._adopt(self._taught(X, y)[0], self.notes_)
-        return self
+        return self.adopt(self._taught(X, y)[0])
 
     def relearn(self) -> Self:
         """Makes training count for nothing: normal, and how much it varies, then come from `partial_fit` alone."""
-        self._adopt(changed(self.model_, readout=teaching.relearning(teachable_of(self))), self.notes_)
-        return self
+        readout: Any = self._teachable
+        return self.adopt(self.model_.with_readout(changed(readout, head=readout.head.relearning())))
 
     def forget(self) -> Self:
         """Returns to what `fit` learnt."""
-        self._adopt(changed(self.model_, readout=teaching.untaught(teachable_of(self))), self.notes_)
-        return self
+        readout = self._teachable.without(None)
+        return self.adopt(self.model_.with_readout(readout))
 
     def score_samples(self, X: Any) -> Array:
         """Lower is more anomalous: minus the squared distance from normal, where normal data averages -1."""
@@ -157,9 +128,15 @@ class ESNAnomalyDetector(OutlierMixin, PooledEstimator):  # type: ignore[misc]
         """1 for normal and -1 for an anomaly."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
-    def _examples(
-        self, X: Any, y: Any, groups: Any, channels: Sequence[str] | None, sample_rate: float | None
-    ) -> tuple[Examples, dict[str, Any]]:
+    def prepare(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        channels: Sequence[str] | None = None,
+        sample_rate: float | None = None,
+    ) -> Job:
         recordings, is_table = inputs.as_recordings(X)
         count = len(recordings)
         if groups is not None and len(groups) != count:
@@ -168,36 +145,14 @@ class ESNAnomalyDetector(OutlierMixin, PooledEstimator):  # type: ignore[misc]
         examples = Examples(
             recordings, np.zeros(count, int), ("normal",), np.ones(count), groups, channels, sample_rate
         )
-        return examples, {"table_width": len(recordings[0]) if is_table else None}
+        return Detection(examples, {"table_width": len(recordings[0]) if is_table else None})
 
-    def _settings(self) -> Settings:
-        return self._reservoir_settings(integer=True)
-
-    def _teaching(self) -> Teaching:
-        between(1e-6, 0.5).check("false_alarm_rate", self.false_alarm_rate)
-        return Teaching.of({**vars(self), "teachable": 1})
-
-    def _fit(self, examples: Examples, notes: dict[str, Any]) -> Self:
-        threads = compute.thread_count(self.n_jobs)
-        with serial_blas():
-            model = fit_detector(
-                examples, self._settings(), self._teaching(), seed_of(self.random_state), threads
-            )
-        self._adopt(self._with_stream(model, examples), notes)
-        self._warn_if_cut(examples.statistics.longest)
-        return self
-
-    def _blank(self, examples: Examples) -> Model:
-        model = blank_teachable(examples, self._settings(), self._teaching(), seed_of(self.random_state))
-        return self._with_stream(model, examples)
-
-    def _adopt(self, model: Model, notes: dict[str, Any]) -> None:
-        super()._adopt(model, notes)
-        if model.decision is None or model.decision.floor is None or not teachable_of(self).detects:
+    def adopt(self, model: Model, notes: Any = None) -> Self:
+        if model.decision is None or model.decision.floor is None or not model.readout_as(Teachable).detects:
             raise InputError("the model is no anomaly detector.")
         self.offset_ = model.decision.floor / USUAL_SCORE
+        return super().adopt(model, notes)
 
     def _taught(self, X: Any, y: Any) -> tuple[Model, Array]:
-        points = points_of(self, X)
-        positions = np.zeros(len(points), int)
-        return changed(self.model_, readout=teaching.teach(teachable_of(self), points, positions)), positions
+        positions = np.zeros(len(features := self._features(X)), int)
+        return self.model_.with_readout(self._teachable.taught(features, positions, engine)[0]), positions

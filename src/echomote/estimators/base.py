@@ -1,49 +1,82 @@
-"""What every echomote estimator shares: a fitted `model_`, and the way to and from a model file."""
+"""What every echomote estimator shares, and the interface that the search, `verify` and the model file rely on."""
 
-from numbers import Integral
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from echomote import engine
-from echomote.errors import InputError
+from echomote.estimators.notes import FitNotes, Notes, fit_notes
 from echomote.estimators.resources import RESOURCES, UsesResources
 from echomote.model import Array, Model, Reservoir, Saved
+from echomote.training.job import Job
 from echomote.training.reservoir.weights import sparse_matrix
+from echomote.verification.exam import Exam
 
 
-class ModelEstimator(BaseEstimator):  # type: ignore[misc]
-    """After fitting, `model_` gives every answer, and `notes_` holds JSON that is saved beside it."""
+def store_parameters(arguments: dict[str, Any]) -> None:
+    """Takes a constructor's `locals()`. scikit-learn wants each parameter in the signature, and stored as it is."""
+    vars(arguments["self"]).update({name: value for name, value in arguments.items() if name != "self"})
+
+
+class ModelEstimator(BaseEstimator, ABC):  # type: ignore[misc]
+    """After fitting, `model_` is the model, and `notes_` holds JSON about it. Changing that changes no answer.
+
+    Its own methods are for echomote's other packages: they are all that those may ask of an estimator.
+    """
 
     model_: Model
-    notes_: dict[str, Any]
+    notes_: Notes
+    _unfinished: Any = None
 
-    def _adopt(self, model: Model, notes: dict[str, Any]) -> None:
-        """Sets the fitted attributes, after fitting and after loading alike."""
-        self.model_, self.notes_ = model, notes
+    @property
+    @abstractmethod
+    def task(self) -> str:
+        """What `echomote.read` should read its data for."""
+
+    @abstractmethod
+    def prepare(self, X: Any, y: Any = None) -> Job:
+        """Takes the arguments of `fit`, and checks them once for any number of fits."""
+
+    @abstractmethod
+    def exam(self, X: Any, y: Any = None, learn: tuple[Any, Any] | None = None) -> Exam:
+        """Takes the data of `echomote.verify`, and says what the chip is to do with it."""
+
+    def fit_job(self, job: Job) -> Self:
+        model, notes, unfinished = job.fit(vars(self))
+        self.adopt(model, notes)
+        self._unfinished = unfinished
+        return self
+
+    def adopt(self, model: Model, notes: Any = None) -> Self:
+        """Sets the fitted attributes: after fitting or loading, or with no `notes` after the model has learnt more."""
+        if notes is not None:
+            self._notes, self.notes_ = fit_notes(notes), notes
+        self.model_, self._unfinished = model, None
         if model.decision is not None:
-            self.classes_ = np.array(model.decision.labels, dtype=_label_type(model.decision.labels, notes))
+            self.classes_ = np.array(
+                model.decision.labels, dtype=_label_type(model.decision.labels, self._notes)
+            )
+        return self
 
-    def _saved(self) -> Saved:
+    def saved(self) -> Saved:
         check_is_fitted(self)
         parameters = {
             name: _as_json(value)
             for name, value in self.get_params(deep=False).items()
             if name not in RESOURCES
         }
-        return Saved(self.model_, type(self).__name__, parameters, self.notes_)
+        return Saved(self.model_, type(self).__name__, parameters, {**self.notes_, **self._notes})
 
     @classmethod
-    def _restored(cls, saved: Saved) -> Self:
-        known = cls._get_param_names()
+    def restored(cls, saved: Saved) -> Self:
+        known = cls().get_params()
         estimator = cls(
             **{name: _from_json(value) for name, value in saved.parameters.items() if name in known}
         )
-        estimator._adopt(saved.model, saved.notes)
-        return estimator
+        return estimator.adopt(saved.model, saved.notes)
 
 
 class LayerWeights(NamedTuple):
@@ -85,22 +118,12 @@ class ReservoirEstimator(UsesResources, ModelEstimator):
         return states / np.float32(1 << reservoir.format.fraction) if reservoir.format.integer else states
 
 
-def seed_of(random_state: Any) -> int:
-    if isinstance(random_state, Integral):
-        if int(random_state) < 0:
-            raise InputError(f"random_state must not be negative, as {random_state} is.")
-        return int(random_state)
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(1 << 31))
-    return int(check_random_state(random_state).randint(1 << 31))
-
-
 def label_notes(classes: Array) -> dict[str, Any]:
     """Lets labels come back from a model file in the type that they were given in."""
     return {"label_type": "U" if classes.dtype.kind == "U" else classes.dtype.name}
 
 
-def _label_type(labels: tuple[Any, ...], notes: dict[str, Any]) -> Any:
+def _label_type(labels: tuple[Any, ...], notes: FitNotes) -> Any:
     """The type that the labels were given in, unless a taught one has outgrown it."""
     given = np.dtype(notes["label_type"]) if "label_type" in notes else None
     if given is None or given.kind not in "iub":

@@ -7,23 +7,19 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, TransformerMixin
 
-from echomote import compute
 from echomote.compute.resources import using
-from echomote.compute.threads import serial_blas
 from echomote.engine.stream import best_answers
 from echomote.errors import InputError
 from echomote.estimators import inputs
-from echomote.estimators.base import label_notes, seed_of
+from echomote.estimators.base import label_notes, store_parameters
 from echomote.estimators.iterators import spill_recordings
 from echomote.estimators.teaching import TeachableEstimator
 from echomote.model import Array, Model
 from echomote.model.formats import POOLED_FRACTION
-from echomote.training.classify.discriminant import READOUTS
-from echomote.training.classify.fit import blank_classifier, fit_classifier
+from echomote.training.classify.job import Classification
+from echomote.training.job import Job
 from echomote.training.pooled.examples import Examples
-from echomote.training.reservoir.settings import PerLayer, Settings
-from echomote.training.rules import one_of, positive
-from echomote.training.teach.fit import Teaching, blank_teachable, fit_teachable
+from echomote.training.reservoir.settings import PerLayer
 
 
 class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # type: ignore[misc]
@@ -126,6 +122,8 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
     True
     """
 
+    task = "classify"
+
     def __init__(
         self,
         *,
@@ -175,51 +173,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         device: str | None = None,
         scheduler: Any = None,
     ) -> None:
-        self.topology = topology
-        self.units = units
-        self.spectral_radius = spectral_radius
-        self.input_scaling = input_scaling
-        self.bias_scaling = bias_scaling
-        self.leak_rate = leak_rate
-        self.activation = activation
-        self.input_fan_in = input_fan_in
-        self.density = density
-        self.jump = jump
-        self.cycle_weight = cycle_weight
-        self.jump_weight = jump_weight
-        self.layer_topology = layer_topology
-        self.ring_size = ring_size
-        self.rates = rates
-        self.differences = differences
-        self.frame = frame
-        self.pooling = pooling
-        self.segments = segments
-        self.washout = washout
-        self.include_input = include_input
-        self.standardize = standardize
-        self.max_steps = max_steps
-        self.keep_frames = keep_frames
-        self.readout = readout
-        self.alpha = alpha
-        self.class_weight = class_weight
-        self.precision = precision
-        self.state_bits = state_bits
-        self.readout_bits = readout_bits
-        self.window = window
-        self.hop = hop
-        self.trigger = trigger
-        self.smoothing = smoothing
-        self.min_confidence = min_confidence
-        self.teachable = teachable
-        self.false_alarm_rate = false_alarm_rate
-        self.teach_rule = teach_rule
-        self.teach_prior = teach_prior
-        self.teach_vectors = teach_vectors
-        self.dimensions = dimensions
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.device = device
-        self.scheduler = scheduler
+        store_parameters(locals())
 
     def fit(
         self,
@@ -236,12 +190,17 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         `channels` and `sample_rate` are kept in the model, and show in the exported header.
         """
         with using(device=self.device, scheduler=self.scheduler):
-            return self._fit(*self._examples(X, y, groups, channels, sample_rate))
+            return self.fit_job(self.prepare(X, y, groups=groups, channels=channels, sample_rate=sample_rate))
 
-    def _examples(
-        self, X: Any, y: Any, groups: Any, channels: Sequence[str] | None, sample_rate: float | None
-    ) -> tuple[Examples, dict[str, Any]]:
-        """The checked training data, and the notes that say what form it came in."""
+    def prepare(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        channels: Sequence[str] | None = None,
+        sample_rate: float | None = None,
+    ) -> Job:
         recordings: Any
         if isinstance(X, Iterator):
             (recordings, y, groups), is_table = spill_recordings(X, y, groups), False
@@ -255,52 +214,18 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         examples = Examples(
             recordings, positions, tuple(classes.tolist()), weights, groups, channels, sample_rate
         )
-        return examples, label_notes(classes) | {"table_width": len(recordings[0]) if is_table else None}
-
-    def _settings(self) -> Settings:
-        one_of(*READOUTS).check("readout", self.readout)
-        one_of(8, 16).check("readout_bits", self.readout_bits)
-        if self.alpha is not None:
-            positive(1e12).check("alpha", self.alpha)
-        return self._reservoir_settings(integer=self._teaching().wanted)
-
-    def _teaching(self) -> Teaching:
-        return Teaching.of(vars(self))
-
-    def _fit(self, examples: Examples, notes: dict[str, Any]) -> Self:
-        settings, seed, threads = (
-            self._settings(),
-            seed_of(self.random_state),
-            compute.thread_count(self.n_jobs),
+        return Classification(
+            examples, label_notes(classes) | {"table_width": len(recordings[0]) if is_table else None}
         )
-        if (teaching := self._teaching()).wanted:
-            with serial_blas():
-                model = fit_teachable(examples, settings, teaching, seed, threads)
-            chosen: dict[str, Any] = {"readout": teaching.teach_rule}
-        else:
-            options = {"readout": self.readout, "alpha": self.alpha, "readout_bits": self.readout_bits}
-            model, found = fit_classifier(examples, settings, seed=seed, threads=threads, **options)  # type: ignore[arg-type]
-            chosen = {"alpha": found.alpha, "readout": found.kind}
-        self._adopt(self._with_stream(model, examples), notes | chosen)
-        self._warn_if_cut(examples.statistics.longest)
-        return self
 
-    def _blank(self, examples: Examples) -> Model:
-        """The model that `_fit` would make, but untrained: enough to estimate its cost."""
-        settings, seed = self._settings(), seed_of(self.random_state)
-        if (teaching := self._teaching()).wanted:
-            model = blank_teachable(examples, settings, teaching, seed)
-        else:
-            model = blank_classifier(examples, settings, self.readout_bits, seed)
-        return self._with_stream(model, examples)
-
-    def _adopt(self, model: Model, notes: dict[str, Any]) -> None:
-        super()._adopt(model, notes)
-        self.alpha_, self.readout_ = notes.get("alpha"), notes.get("readout")
+    def adopt(self, model: Model, notes: Any = None) -> Self:
+        super().adopt(model, notes)
+        self.alpha_, self.readout_ = self._notes.get("alpha"), self._notes.get("readout")
         if model.decision is not None and model.decision.floor is not None:
             labels = model.decision.labels
             self.unknown_label_ = "unknown" if isinstance(labels[0], str) else min(0, *labels) - 1  # type: ignore[operator]
             self.novelty_threshold_ = -model.decision.floor
+        return self
 
     def predict(self, X: Any) -> Array:
         scores = self.scores(X)
@@ -320,8 +245,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
 
     def transform(self, X: Any) -> Array:
         """(recordings, features): for each layer, each pooling of its units, as float32."""
-        reservoir, signal = self._reservoir, self.model_.signal
-        features = self._gather(X, lambda batch, threads: compute.features(signal, reservoir, batch, threads))
+        features = self._features(X)
         return features.astype(np.float32) / (1 << POOLED_FRACTION) if self.model_.integer else features
 
     def states(self, X: Any) -> list[Array] | Array:

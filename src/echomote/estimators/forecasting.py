@@ -7,6 +7,7 @@ import numpy as np
 
 from echomote.engine.series import Reader, Runner, close_loop, with_bounds
 from echomote.errors import EchomoteWarning, InputError
+from echomote.estimators.notes import FitNotes
 from echomote.model import Array, Model
 from echomote.model.limits import MAX_STEPS
 from echomote.model.regression import Stepwise
@@ -26,13 +27,13 @@ class Interval(NamedTuple):
 
 
 def forecast(
-    model: Model, notes: dict[str, Any], history: Array, steps: int, method: str, future: Any, level: float
+    model: Model, notes: FitNotes, history: Array, steps: int, method: str, future: Any, level: float
 ) -> Interval:
     """Each part is (steps, targets)."""
     whole(1, MAX_STEPS).check("steps", steps)
     one_of("auto", "direct", "loop").check("method", method)
-    readout, reservoir = model.readout, model.reservoir
-    assert isinstance(readout, Stepwise) and reservoir is not None
+    readout, reservoir = model.readout_as(Stepwise), model.reservoir
+    assert reservoir is not None
     if len(history) <= reservoir.washout:
         raise InputError(
             f"the history has {len(history):,} steps, but the reservoir needs more than its washout of "
@@ -41,7 +42,7 @@ def forecast(
     reader, runner = Reader(model), Runner(model.signal, reservoir)
     for _, states in runner.pieces(history):
         last = states[-1:]
-    latest = reader.values(reader.sums(last))[0]
+    latest = reader.values(reader.sums(runner, last))[0]
 
     direct = len(readout.leads) >= steps and readout.leads[0] == 1 and readout.leads[steps - 1] == steps
     if method == "direct" or (method == "auto" and direct and future is None):
@@ -52,12 +53,12 @@ def forecast(
 
     known, twin = _known_inputs(model, readout, steps, future)[None], runner.fork()
     path = close_loop(reader, runner, latest[:1], known)[0]
-    low, high = (np.array(notes[name], np.float32) for name in ("target_low", "target_high"))
+    low, high = np.array([notes["target_low"], notes["target_high"]], np.float32)
     escape = _escape(path, readout, low, high)
     if not escape and _touches_a_bound(path, readout):
         # A loop that rests against its bound looks tame, so see where it would have gone.
         free = Reader(with_bounds(model, ()))
-        unbounded = close_loop(free, twin, free.values(free.sums(last))[:, 0], known)[0]
+        unbounded = close_loop(free, twin, free.values(free.sums(twin, last))[:, 0], known)[0]
         if escape := _escape(unbounded, readout, low, high):
             escape = f"but for its bounds, {escape}"
     if escape:

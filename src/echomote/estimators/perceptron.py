@@ -2,22 +2,26 @@
 
 import warnings
 from collections.abc import Sequence
-from numbers import Integral, Real
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from echomote.engine.kernel import label_positions, perceptron_scores, row_inputs, teach_perceptron
+from echomote import engine
+from echomote.engine.kernel import label_positions, row_inputs
 from echomote.errors import EchomoteWarning, InputError
-from echomote.estimators.base import ModelEstimator, label_notes, seed_of
+from echomote.estimators.base import ModelEstimator, label_notes, store_parameters
 from echomote.estimators.inputs import encode_labels
-from echomote.model import Array, Decision, Model, Signal, changed
-from echomote.model.kernel import MAX_LABELS, MAX_VECTORS, Grid, Perceptron
+from echomote.model import Array, Model
+from echomote.model.kernel import Perceptron
 from echomote.model.limits import MAX_SAMPLE
-from echomote.training.perceptron.choice import RULES, Request, choose_design
-from echomote.training.perceptron.design import FEW_ROWS, empty_perceptron, find_ranges
+from echomote.training.job import Job
+from echomote.training.perceptron.design import FEW_ROWS
+from echomote.training.perceptron.job import RowClassification, with_rows
+from echomote.verification.exam import Exam, by_labels
+from echomote.verification.script import asking, teaching
 
 
 class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[misc]
@@ -64,6 +68,8 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
     True
     """
 
+    task = "rows"
+
     def __init__(
         self,
         *,
@@ -78,25 +84,15 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
         shuffle: bool = True,
         random_state: Any = 0,
     ) -> None:
-        self.budget = budget
-        self.model_bytes = model_bytes
-        self.rule = rule
-        self.precision = precision
-        self.bits = bits
-        self.kernel_width = kernel_width
-        self.input_range = input_range
-        self.drift = drift
-        self.shuffle = shuffle
-        self.random_state = random_state
+        store_parameters(locals())
 
     def fit(self, X: Any, y: Any, *, channels: Sequence[str] | None = None) -> Self:
         """Starts empty and learns every row once. `channels` names the attributes."""
+        return self.fit_job(self.prepare(X, y, channels=channels))
+
+    def prepare(self, X: Any, y: Any = None, *, channels: Sequence[str] | None = None) -> Job:
         rows, labels = self._table(X, y, reset=True)
-        classes, positions = encode_labels(labels, len(rows))
-        random = np.random.default_rng(seed_of(self.random_state))
-        order = random.permutation(len(rows)) if self.shuffle else slice(None)
-        model = self._empty_model(rows, positions, classes, channels, random)
-        return self._learn(model, rows[order], positions[order], label_notes(classes))
+        return self._job(rows, *encode_labels(labels, len(rows)), channels)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learns more rows, in order, exactly as the exported C would.
@@ -106,7 +102,7 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
         if hasattr(self, "model_"):
             if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
                 raise InputError(f"classes must stay as it was on the first call: {self.classes_.tolist()}.")
-            return self._learn(self.model_, *self._lessons(X, y), self.notes_)
+            return self.adopt(with_rows(self.model_, *self._lessons(X, y)))
         rows, labels = self._table(X, y, reset=True)
         if classes is None and len(set(labels.tolist())) < 2:
             raise InputError("the first rows show only one class. Pass classes=[...] with every label.")
@@ -119,10 +115,7 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
                 f"saturate. Pass input_range=(low, high), or start with {FEW_ROWS} rows or more."
             )
             warnings.warn(message, EchomoteWarning, stacklevel=2)
-        model = self._empty_model(
-            rows, positions, known, None, np.random.default_rng(seed_of(self.random_state))
-        )
-        return self._learn(model, rows, positions, label_notes(known))
+        return self.fit_job(replace(self._job(rows, known, positions, None), in_order=True))
 
     def predict(self, X: Any) -> Array:
         best = self.scores(X).argmax(axis=1)
@@ -132,16 +125,21 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
         """(rows, classes): the scores of the exported C, int32 or float32."""
         check_is_fitted(self, "model_")
         rows = self._rows(X, reset=False)
-        return perceptron_scores(self._perceptron, row_inputs(self.model_, rows))
+        return self.model_.readout.scores(row_inputs(self.model_, rows), engine)
 
     def decision_function(self, X: Any) -> Array:
         """The scores as floats: (rows, classes), or for two classes (rows,) in favour of the second."""
         scores = self.scores(X).astype(np.float64)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
-    @property
-    def _perceptron(self) -> Perceptron:
-        return _perceptron_of(self.model_)
+    def exam(self, X: Any, y: Any = None, learn: tuple[Any, Any] | None = None) -> Exam:
+        """With lessons, the chip starts empty."""
+        model, rows = self.model_, self._rows(X, reset=False)
+        script, grade = asking(model, _one_by_one(rows)), by_labels(model, y, len(rows))
+        if learn is None:
+            return Exam(script, grade)
+        rows, positions = self._lessons(*learn)
+        return Exam(teaching(model, _one_by_one(rows), positions) + script, grade, starts_empty=True)
 
     def _rows(self, X: Any, reset: bool) -> Array:
         for name, kind in getattr(X, "dtypes", {}).items():
@@ -170,96 +168,31 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
         rows, labels = self._table(X, y, reset=False)
         return rows, label_positions(self.classes_.tolist(), labels)
 
-    def _empty_model(
-        self,
-        rows: Array,
-        labels: Array,
-        classes: Array,
-        channels: Sequence[str] | None,
-        random: np.random.Generator,
-    ) -> Model:
-        request = self._request(rows.shape[1], len(classes))
-        ranges = find_ranges(rows, self._given_range(rows.shape[1]), request.integer)
+    def _job(
+        self, rows: Array, classes: Array, positions: Array, channels: Sequence[str] | None
+    ) -> RowClassification:
         names = channels if channels is not None else getattr(self, "feature_names_in_", None)
         names = [f"x{index}" for index in range(rows.shape[1])] if names is None else names
         if len(names) != rows.shape[1]:
             raise InputError(f"there are {rows.shape[1]} attributes but {len(names)} channel names.")
-        signal = Signal(tuple(map(str, names)), ranges.counts)
-        inputs = ranges.counts.of(rows) if ranges.counts else rows
-        seed = int(random.integers(1, 1 << 16))
-        design = choose_design(request, ranges, inputs, labels, random, shuffle=self.shuffle)
-        perceptron = empty_perceptron(design, ranges, len(classes), drift=self.drift, seed=seed)
-        return Model(signal, None, perceptron, Decision(tuple(classes.tolist())))
+        notes = label_notes(classes) | {"named_columns": hasattr(self, "feature_names_in_")}
+        return RowClassification(rows, positions, tuple(classes.tolist()), tuple(map(str, names)), notes)
 
-    def _request(self, attributes: int, classes: int) -> Request:
-        if self.rule not in ("auto", *RULES):
-            raise InputError(
-                f"the rule must be auto, {', '.join(RULES[:-1])} or {RULES[-1]}, not {self.rule!r}."
-            )
-        if self.precision not in ("int", "float"):
-            raise InputError(f"precision must be 'int' or 'float', not {self.precision!r}.")
-        if self.precision == "float" and self.bits is not None:
-            raise InputError("bits is a setting of integer models. Leave it out, or use precision 'int'.")
-        if not (self.kernel_width is None or (isinstance(self.kernel_width, Real) and self.kernel_width > 0)):
-            raise InputError(f"kernel_width must be a number above zero, not {self.kernel_width!r}.")
-        if classes > MAX_LABELS:
-            raise InputError(f"there are {classes:,} classes; a perceptron takes at most {MAX_LABELS}.")
-        return Request(
-            attributes=attributes,
-            classes=classes,
-            rule=None if self.rule == "auto" else self.rule,
-            integer=self.precision == "int",
-            bits=_count("bits", self.bits, 8),
-            width=None if self.kernel_width is None else float(self.kernel_width),
-            vectors=_count("budget", self.budget, MAX_VECTORS - 1),
-            model_bytes=_count("model_bytes", self.model_bytes, 1 << 30),
-            drift=bool(self.drift),
-        )
-
-    def _given_range(self, attributes: int) -> tuple[Array, Array] | None:
-        if self.input_range is None:
-            return None
-        try:
-            low, high = (np.broadcast_to(np.asarray(end, float), attributes) for end in self.input_range)
-        except (TypeError, ValueError):
-            raise InputError(
-                f"input_range must be (low, high): two numbers, or two arrays of {attributes}."
-            ) from None
-        if not ((low >= -MAX_SAMPLE) & (low < high) & (high <= MAX_SAMPLE)).all():
-            raise InputError("input_range must be finite, with each low end below its high end.")
-        return low, high
-
-    def _learn(self, model: Model, rows: Array, labels: Array, notes: dict[str, Any]) -> Self:
-        perceptron = teach_perceptron(_perceptron_of(model), row_inputs(model, rows), labels)[0]
-        self._adopt(
-            changed(model, readout=perceptron), notes | {"named_columns": hasattr(self, "feature_names_in_")}
-        )
-        return self
-
-    def _adopt(self, model: Model, notes: dict[str, Any]) -> None:
-        super()._adopt(model, notes)
-        perceptron = self._perceptron
-        memory = perceptron.memory
+    def adopt(self, model: Model, notes: Any = None) -> Self:
+        perceptron = model.readout_as(Perceptron)
+        super().adopt(model, notes)
         self.n_features_in_ = perceptron.attributes
-        if notes.get("named_columns"):
+        if self._notes.get("named_columns"):
             self.feature_names_in_ = np.array(model.signal.channels, object)
         self.rule_, self.bits_, self.kernel_width_ = (
             perceptron.rule,
             perceptron.bits or None,
             perceptron.kernel.width,
         )
-        self.n_vectors_ = len(memory.weights if isinstance(memory, Grid) else memory.owners)
+        self.n_vectors_ = perceptron.capacity if perceptron.rule == "grid" else len(perceptron.vectors.owners)
         self.model_bytes_ = perceptron.model_bytes
+        return self
 
 
-def _perceptron_of(model: Model) -> Perceptron:
-    assert isinstance(model.readout, Perceptron)
-    return model.readout
-
-
-def _count(name: str, value: Any, most: int) -> int | None:
-    if value is None:
-        return None
-    if not (isinstance(value, Integral) and 1 <= int(value) <= most):
-        raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}.")
-    return int(value)
+def _one_by_one(rows: Array) -> engine.Recordings:
+    return engine.Recordings(np.ascontiguousarray(rows, np.float32), np.ones(len(rows), np.int64))

@@ -1,8 +1,8 @@
 """What the estimators that give each recording one answer share."""
 
-import warnings
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sized
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -10,14 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 from echomote import compute, engine
 from echomote.compute.resources import progress_bar, using
 from echomote.engine.recordings import BATCH_RECORDINGS
-from echomote.errors import EchomoteWarning
+from echomote.errors import InputError
 from echomote.estimators import inputs
 from echomote.estimators.base import ReservoirEstimator
 from echomote.estimators.stream import ContinuousStream, RecordingStream, open_stream
-from echomote.model import Array, Model, changed
-from echomote.training.pooled.examples import Examples
-from echomote.training.pooled.stream import StreamSettings
-from echomote.training.reservoir.settings import Settings
+from echomote.model import Array, Model
+from echomote.model.teaching import Teachable
+from echomote.training.pooled.examples import warn_if_cut
+from echomote.verification.exam import Exam, by_labels
+from echomote.verification.script import asking, teaching
 
 
 class PooledEstimator(ReservoirEstimator):
@@ -33,9 +34,39 @@ class PooledEstimator(ReservoirEstimator):
         check_is_fitted(self)
         return open_stream(self.model_, self.classes_)
 
-    def _with_stream(self, model: Model, examples: Examples) -> Model:
-        stream = StreamSettings.of(vars(self)).make(model.signal, examples.statistics.recordings)
-        return changed(model, stream=stream) if stream else model
+    def exam(self, X: Any, y: Any = None, learn: tuple[Any, Any] | None = None) -> Exam:
+        model, recordings = self.model_, self._packed(X)
+        script = asking(model, recordings)
+        if learn is not None and not model.readout.memory_bytes:
+            raise InputError(
+                "this model does not learn on the chip. Leave out --learn, or train with --teachable."
+            )
+        if learn is not None:
+            model, positions = self._taught(*learn)
+            script = teaching(model, self._packed(learn[0]), positions) + script
+        elif model.readout.memory_bytes:  # so that teaching is always proven, and its cost counted
+            script += teaching(model, recordings.subset([0]), np.array([self._teachable.label_with_room]))
+        return Exam(script, by_labels(model, y, len(recordings)))
+
+    @property
+    def _teachable(self) -> Teachable:
+        check_is_fitted(self)
+        if not self.model_.readout.may_reject:
+            raise InputError(
+                "this model was not trained to be taught. Train it with teachable (--teachable N)."
+            )
+        return self.model_.readout_as(Teachable)
+
+    @abstractmethod
+    def _taught(self, X: Any, y: Any) -> tuple[Model, Array]:
+        """The model after these lessons, and the positions of their classes."""
+
+    def _features(self, X: Any) -> Array:
+        reservoir, signal = self._reservoir, self.model_.signal
+        return self._gather(X, lambda batch, threads: compute.features(signal, reservoir, batch, threads))
+
+    def _packed(self, X: Any) -> engine.Recordings:
+        return engine.pack(recording for batch in self._batches(X) for recording in batch)
 
     def _gather(self, X: Any, answer: Callable[[engine.Recordings, int], Array]) -> Array:
         threads, parts, longest = compute.thread_count(self.n_jobs), [], 0
@@ -48,11 +79,11 @@ class PooledEstimator(ReservoirEstimator):
                 parts.append(answer(batch, threads))
                 longest = max(longest, int(batch.lengths.max()))
                 advance(len(batch))
-        self._warn_if_cut(longest)
+        warn_if_cut(self._reservoir, longest)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _batches(self, X: Any) -> Iterator[engine.Recordings]:
-        channels, width = self._reservoir.channels, self.notes_.get("table_width")
+        channels, width = self._reservoir.channels, self._notes.get("table_width")
         recordings, is_table = inputs.as_recordings(X)
         if is_table:
             shape = (len(recordings), len(recordings[0]))
@@ -68,21 +99,12 @@ class PooledEstimator(ReservoirEstimator):
                 )
         return engine.batches(recordings, channels)
 
-    def _warn_if_cut(self, longest: int) -> None:
-        if longest > (most := self._reservoir.max_steps):
-            message = (
-                f"a recording has {longest:,} steps; this model reads only the first {most:,} (max_steps)."
-            )
-            warnings.warn(message, EchomoteWarning, stacklevel=4)
-
-    def _reservoir_settings(self, integer: bool) -> Settings:
-        """Windows bound the steps, and so the width of the sums on a chip."""
-        parameters = {**vars(self), "max_steps": self.max_steps or StreamSettings.of(vars(self)).window}
-        return Settings.of(parameters | ({"precision": "int"} if integer else {}))
-
-    def _adopt(self, model: Model, notes: dict[str, Any]) -> None:
-        super()._adopt(model, notes)
-        self.n_features_in_ = notes.get("table_width") or len(model.signal.channels)
+    def adopt(self, model: Model, notes: Any = None) -> Self:
+        if model.reservoir is None or model.decision is None:
+            raise InputError("its model does not label recordings.")
+        super().adopt(model, notes)
+        self.n_features_in_ = self._notes.get("table_width") or len(model.signal.channels)
+        return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

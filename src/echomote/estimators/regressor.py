@@ -1,49 +1,38 @@
-"""ESNRegressor: numbers for every step of a series, or for a whole recording."""
+"""ESNRegressor: numbers for every step of a series, or for a whole recording.
+
+Those are two kinds of model behind one public class. stepwise.py and overall.py answer for them.
+"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
-from echomote import compute
 from echomote.compute.resources import using
-from echomote.compute.threads import serial_blas
 from echomote.errors import InputError
-from echomote.estimators import inputs
-from echomote.estimators.base import seed_of
+from echomote.estimators import forecasting, inputs
+from echomote.estimators.base import ReservoirEstimator, store_parameters
+from echomote.estimators.forecasting import Interval
 from echomote.estimators.iterators import spill_series
-from echomote.estimators.regressor_answers import FittedRegressor
-from echomote.estimators.series_inputs import (
-    as_numbers,
-    as_series,
-    as_targets,
-    is_one_number_each,
-    leads_of,
-)
-from echomote.model import Model
-from echomote.model.regression import Learning, Overall, Stepwise
-from echomote.training.pooled.features import extract
-from echomote.training.regress import scores as regress_scores
-from echomote.training.regress.bounds import given_bounds, is_automatic
-from echomote.training.regress.frame import SPECTRAL_RADIUS, Frame, draw_frame
-from echomote.training.regress.overall import (
-    Measured,
-    blank_overall,
-    overall_model,
-    overall_notes,
-    solve_overall,
-)
-from echomote.training.regress.rows import Rows
+from echomote.estimators.overall import OverallAnswers, OverallStream
+from echomote.estimators.series_inputs import as_numbers, as_series, as_targets, is_one_number_each, leads_of
+from echomote.estimators.stepwise import SeriesStream, StepwiseAnswers
+from echomote.model import Array, Model
+from echomote.training.job import Job
+from echomote.training.regress.bounds import given_bounds
+from echomote.training.regress.frame import SPECTRAL_RADIUS, regressor_settings
+from echomote.training.regress.overall import Measured, OverallRegression
+from echomote.training.regress.scores import LEVELS, at_level
 from echomote.training.regress.series import Series
-from echomote.training.regress.sums import Recursive, validate
-from echomote.training.reservoir.settings import PerLayer, Settings
-from echomote.training.rules import between, one_of, positive
+from echomote.training.regress.stepwise import StepwiseRegression
+from echomote.training.reservoir.settings import PerLayer
+from echomote.training.rules import between
+from echomote.verification.exam import Exam
 
-CHIP_FORGETTING = 0.998
 
-
-class ESNRegressor(FittedRegressor):
+class ESNRegressor(RegressorMixin, ReservoirEstimator):  # type: ignore[misc]
     """An Echo State Network that gives numbers: at every step of a series, ahead of it, or for a whole recording.
 
     `X` is one series, (time, channels) or (time,), or a list of them. `y` has the same form, with a target or
@@ -99,8 +88,6 @@ class ESNRegressor(FittedRegressor):
     True
     """
 
-    _going_on: tuple[Rows, Recursive] | None  # where `partial_fit` carries on from
-
     def __init__(
         self,
         *,
@@ -141,42 +128,7 @@ class ESNRegressor(FittedRegressor):
         device: str | None = None,
         scheduler: Any = None,
     ) -> None:
-        self.topology = topology
-        self.units = units
-        self.spectral_radius = spectral_radius
-        self.input_scaling = input_scaling
-        self.bias_scaling = bias_scaling
-        self.compression = compression
-        self.leak_rate = leak_rate
-        self.activation = activation
-        self.input_fan_in = input_fan_in
-        self.density = density
-        self.jump = jump
-        self.cycle_weight = cycle_weight
-        self.jump_weight = jump_weight
-        self.layer_topology = layer_topology
-        self.ring_size = ring_size
-        self.rates = rates
-        self.differences = differences
-        self.frame = frame
-        self.pooling = pooling
-        self.segments = segments
-        self.max_steps = max_steps
-        self.horizon = horizon
-        self.washout = washout
-        self.include_input = include_input
-        self.standardize = standardize
-        self.alpha = alpha
-        self.output_range = output_range
-        self.online = online
-        self.learning_rate = learning_rate
-        self.forgetting = forgetting
-        self.precision = precision
-        self.state_bits = state_bits
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.device = device
-        self.scheduler = scheduler
+        store_parameters(locals())
 
     def fit(
         self,
@@ -196,20 +148,31 @@ class ESNRegressor(FittedRegressor):
         `targets`, and `sample_rate`, are kept in the model, and show in the exported header.
         """
         with using(device=self.device, scheduler=self.scheduler):
-            return self._fit(*self._examples(X, y, groups, channels, sample_rate, targets, validation))
+            return self.fit_job(
+                self.prepare(
+                    X,
+                    y,
+                    validation=validation,
+                    groups=groups,
+                    channels=channels,
+                    targets=targets,
+                    sample_rate=sample_rate,
+                )
+            )
 
-    def _examples(
+    def prepare(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
+        *,
         groups: Any = None,
         channels: Sequence[str] | None = None,
         sample_rate: float | None = None,
         targets: Sequence[str] | None = None,
         validation: Any = None,
-    ) -> tuple[Series | Measured, dict[str, Any]]:
-        """The checked training data, and the notes that say what form it came in."""
-        self._settings()
+    ) -> Job:
+        """The form of the data says which of the two kinds of regressor is wanted."""
+        regressor_settings(vars(self))
         series: Sequence[Any]
         wanted: Sequence[Any] | None
         if isinstance(X, Iterator):
@@ -232,7 +195,7 @@ class ESNRegressor(FittedRegressor):
                     None if groups is None else np.asarray(groups),
                 )
                 measured = Measured(recordings, as_numbers(y), groups, channels, targets, sample_rate)
-                return measured, {"flat": np.ndim(y) == 1}
+                return OverallRegression(measured, {"flat": np.ndim(y) == 1})
             wanted = as_targets(y, lone)
             flat = len(shown := series if wanted is None else wanted) > 0 and np.ndim(shown[0]) == 1
         leads = leads_of(self.horizon, wanted is not None)
@@ -250,74 +213,16 @@ class ESNRegressor(FittedRegressor):
                 channels=data.channels,
                 width=data.width,
             )
-        return data, {"flat": flat, "own_targets": wanted is None}
+        return StepwiseRegression(data, {"flat": flat, "own_targets": wanted is None})
 
-    def _settings(self) -> Settings:
-        if self.alpha is not None:
-            positive(1e12).check("alpha", self.alpha)
-        if self.online is not None:
-            one_of("nlms", "rls").check("online", self.online)
-        if self.forgetting is not None:
-            between(0.5, 1).check("forgetting", self.forgetting)
-        given_bounds(self.output_range, 1)
-        positive(1).check("learning_rate", self.learning_rate)
-        return Settings.of(vars(self) | {"washout": 0 if self.washout is None else self.washout})
-
-    def _frame(self, series: Series) -> Frame:
-        rate = self.learning_rate if self.online == "nlms" else self.forgetting or CHIP_FORGETTING
-        learning = Learning("nlms" if self.online == "nlms" else "rls", float(rate)) if self.online else None
-        frame = draw_frame(series, self._settings(), seed_of(self.random_state), learning)
-        return replace(frame, bounds=given_bounds(self.output_range, len(frame.names)))
-
-    def _chooses_bounds(self) -> bool:
-        return is_automatic(self.output_range) and self.online is None
-
-    def _blank(self, examples: Measured) -> Model:
-        return blank_overall(examples, self._settings(), seed_of(self.random_state))
-
-    def _fit(self, examples: Series | Measured, notes: dict[str, Any]) -> Self:
-        threads, going_on = compute.thread_count(self.n_jobs), None
-        with serial_blas():
-            if isinstance(examples, Measured):
-                features = extract(examples, self._settings(), seed_of(self.random_state), threads)
-                solved = solve_overall(examples, features, self.alpha)
-                model, found = (
-                    overall_model(examples, features, solved.alpha),
-                    overall_notes(examples, solved),
-                )
-            else:
-                frame = self._frame(examples)
-                rows = frame.rows()
-                validated = validate(examples, rows, self.alpha, frame.rounded)
-                coefficients = validated.coefficients()
-                held_out_linear, linear = regress_scores.fit_linear(examples)
-                held_out = frame.model(validated.held_out, validated.gram)
-                found, bounds = regress_scores.held_out_notes(
-                    examples, held_out, held_out_linear, self._chooses_bounds()
-                )
-                model = replace(frame, bounds=bounds).model(coefficients, validated.gram)
-                found |= {"alpha": validated.alpha, "linear": linear}
-                found |= {"target_low": examples.low.tolist(), "target_high": examples.high.tolist()}
-                going_on = (
-                    rows,
-                    Recursive(coefficients, validated.alpha * validated.penalties, validated.gram),
-                )
-        found |= {"target_mean": examples.mean.tolist(), "target_deviation": examples.deviation.tolist()}
-        self._adopt(model, notes | found)
-        self._going_on = going_on
-        return self
-
-    def _adopt(self, model: Model, notes: dict[str, Any]) -> None:
-        if not isinstance(model.readout, Stepwise | Overall):
+    def adopt(self, model: Model, notes: Any = None) -> Self:
+        if model.decision is not None or model.reservoir is None:
             raise InputError("its readout is not a regressor's.")
-        super()._adopt(model, notes)
-        self.alpha_, self.validation_, self.washout_ = (
-            notes["alpha"],
-            notes["validation"],
-            self._reservoir.washout,
-        )
-        self.n_features_in_ = len(model.signal.channels)
-        self._going_on = None
+        super().adopt(model, notes)
+        self._answers.check_notes()
+        self.alpha_, self.validation_ = self._notes["alpha"], self._notes["validation"]
+        self.washout_, self.n_features_in_ = model.reservoir.washout, len(model.signal.channels)
+        return self
 
     def partial_fit(self, X: Any, y: Any = None, *, reset: bool = False) -> Self:
         """Learns further steps by recursive least squares; the scaling, alpha and intervals stay.
@@ -327,28 +232,102 @@ class ESNRegressor(FittedRegressor):
         """
         if not hasattr(self, "model_"):
             return self.fit(X, y)
-        self._settings()
-        readout, lone = self._stepwise("partial_fit"), as_series(X)[1]
-        pairs = list(self._pairs(X, y))  # all is checked before anything is learnt
-        mean, deviation = (np.array(self.notes_[name]) for name in ("target_mean", "target_deviation"))
-        frame, coefficients = Frame.behind(self.model_, mean, deviation)
-        frame = replace(frame, bounds=given_bounds(self.output_range, len(frame.names)))
-        if self._going_on:
-            rows, recursive = self._going_on
-        else:
-            rows = frame.rows()
-            recursive = Recursive(coefficients, self.alpha_ * rows.sparing_inputs(), None)
-        with serial_blas():
-            for x, wanted in pairs:
-                if reset or not lone:
-                    rows.restart()
-                for block in rows.take(x, wanted):
-                    recursive.learn(block, self.forgetting or 1.0)
-        self.model_, self._going_on = (
-            frame.model(recursive.coefficients, None, readout.centre),
-            (rows, recursive),
+        regressor_settings(vars(self))
+        self.model_, self._unfinished = self._stepwise("partial_fit").learn(
+            X, y, reset, vars(self), self._unfinished
         )
         return self
+
+    def predict(self, X: Any) -> Any:
+        """Shaped as `y` was, in float32. With a horizon, row t is the forecast for the furthest step ahead of t."""
+        return self._answers.in_form(X, [self._flat(values[:, -1]) for values in self._answers.values(X)])
+
+    def predict_horizons(self, X: Any) -> Any:
+        """As `predict`, with an axis for the horizons after the one for time."""
+        self._stepwise("predict_horizons")
+        return self._answers.in_form(X, [self._flat(values) for values in self._answers.values(X)])
+
+    def predict_interval(self, X: Any, *, level: float = 0.9) -> Interval:
+        """(prediction, low, high), each as from `predict`. `level` is the share of validation errors within them."""
+        between(LEVELS[0], LEVELS[-1]).check("level", level)
+        parts = [values[:, -1] for values in self._answers.values(X)]
+        width = at_level(self._notes["intervals"], level)[-1]
+        return Interval(
+            *(
+                self._answers.in_form(X, [self._flat(part + side * width) for part in parts])
+                for side in (0, -1, 1)
+            )
+        )
+
+    def forecast(
+        self,
+        history: Any,
+        steps: int,
+        *,
+        level: float | None = None,
+        method: str = "auto",
+        future: Any = None,
+    ) -> Any:
+        """The next `steps` targets after one series; with a `level`, (prediction, low, high).
+
+        `method` is "direct", which reaches as far as the horizon, "loop", which feeds each prediction back in, or
+        "auto" for the first that will do. A loop takes the channels that are not predicted from `future`.
+        """
+        self._stepwise("forecast")
+        between(LEVELS[0], LEVELS[-1]).check("level", 0.9 if level is None else level)
+        series = list(self._answers.inputs(history))
+        if len(series) != 1:
+            raise InputError(f"the history must be one series, not {len(series)}.")
+        found = forecasting.forecast(self.model_, self._notes, series[0], steps, method, future, level or 0.9)
+        return self._flat(found.prediction) if level is None else Interval(*map(self._flat, found))
+
+    def evaluate(self, X: Any, y: Any = None) -> dict[str, Any]:
+        """`nmse`, `rmse`, `mae` and the `baselines`' NMSE, past the washout; also `by_target` and `by_horizon`."""
+        return self._answers.tally(X, y).summary()
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """R², over every target and horizon past the washout."""
+        return self._answers.r2(X, y, sample_weight)
+
+    def states(self, X: Any) -> Any:
+        """Every step's state: (time, units) for each series."""
+        states = [self._states_of(series) for series in self._answers.inputs(X)]
+        if as_series(X)[1] and len(states) == 1:
+            return states[0]
+        return np.stack(states) if getattr(X, "ndim", 0) > 1 else states
+
+    def stream(self) -> SeriesStream | OverallStream:
+        """A state to push samples into, one at a time: the twin of the exported C."""
+        return self._answers.stream()
+
+    def exam(self, X: Any, y: Any = None, learn: tuple[Any, Any] | None = None) -> Exam:
+        if learn is not None and not self.model_.readout.memory_bytes:
+            raise InputError(
+                "this model does not learn on the chip. Leave out --learn, or train with --online."
+            )
+        return self._answers.exam(X, y, learn)
+
+    @property
+    def task(self) -> str:
+        return "forecast" if getattr(self, "_notes", {}).get("own_targets") else "regress"
+
+    @property
+    def _answers(self) -> StepwiseAnswers | OverallAnswers:
+        check_is_fitted(self)
+        if self.model_.readout.answers_each == "step":
+            return StepwiseAnswers(self.model_, self._notes)
+        return OverallAnswers(self.model_, self._notes, self.n_jobs)
+
+    def _stepwise(self, action: str) -> StepwiseAnswers:
+        check_is_fitted(self)
+        if self.model_.readout.answers_each != "step":
+            raise InputError(
+                f"{action} needs a model that answers at every step; this one answers once a recording."
+            )
+        return StepwiseAnswers(self.model_, self._notes)
+
+    def _flat(self, values: Array) -> Array:
+        return values[..., 0] if self._notes.get("flat") else values
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

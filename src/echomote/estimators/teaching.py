@@ -1,19 +1,16 @@
 """What ESNClassifier can do once it is teachable: the twins of NAME_teach and NAME_forget."""
 
-from collections.abc import Sequence
-from itertools import count
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
-from echomote import compute
-from echomote.engine import teaching
+from echomote import engine
 from echomote.errors import InputError
 from echomote.estimators.pooled import PooledEstimator
-from echomote.model import Array, Label, Model, changed
-from echomote.model.teaching import Teachable, taught_name
+from echomote.model import Array, Label, Model
+from echomote.model.means import no_room
 
 
 def _needs(*parameters: str) -> Any:
@@ -23,40 +20,6 @@ def _needs(*parameters: str) -> Any:
         return True
 
     return available_if(check)
-
-
-def teachable_of(estimator: PooledEstimator) -> Teachable:
-    check_is_fitted(estimator)
-    if not isinstance(estimator.model_.readout, Teachable):
-        raise InputError("this model was not trained to be taught. Train it with teachable (--teachable N).")
-    return estimator.model_.readout
-
-
-def points_of(estimator: PooledEstimator, X: Any) -> Array:
-    embedding, signal, reservoir = (
-        teachable_of(estimator).embedding,
-        estimator.model_.signal,
-        estimator._reservoir,
-    )
-    return estimator._gather(
-        X,
-        lambda batch, threads: teaching.embed(embedding, compute.features(signal, reservoir, batch, threads)),
-    )
-
-
-def with_readout(model: Model, readout: Teachable, names: Sequence[Label] | None = None) -> Model:
-    """Keeps a label for every position up to the last class there is, and makes up those that are missing."""
-    assert model.decision is not None
-    labels = list(model.decision.labels if names is None else names)[
-        : max(readout.present().max() + 1, readout.trained)
-    ]
-    for position in range(len(labels), readout.present().max() + 1):
-        if isinstance(labels[0], str):
-            choices = (taught_name(readout, position + extra) for extra in count(0, readout.slots))
-            labels.append(next(name for name in choices if name not in labels))
-        else:
-            labels.append(max(labels) + 1)  # type: ignore[operator]
-    return changed(model, readout=readout, decision=changed(model.decision, labels=tuple(labels)))
 
 
 class TeachableEstimator(PooledEstimator):
@@ -69,34 +32,31 @@ class TeachableEstimator(PooledEstimator):
         """
         if not hasattr(self, "model_"):
             return self.fit(X, y)  # type: ignore[no-any-return]
-        self._adopt(self._taught(X, y)[0], self.notes_)
-        return self
+        return self.adopt(self._taught(X, y)[0])
 
     @_needs("teachable")  # type: ignore[misc]
     def forget(self, label: Any = None) -> Self:
         """Drops all that one class was taught, or without a label all that any was."""
-        readout, known = teachable_of(self), self._positions()
+        readout, known = self._teachable, self._positions()
         if label is not None and str(label) not in known:
             raise InputError(f"there is no class {label!r}. The classes are: {', '.join(known)}.")
-        readout = teaching.untaught(readout) if label is None else teaching.forget(readout, known[str(label)])
-        self._adopt(with_readout(self.model_, readout), self.notes_)
-        return self
+        return self.adopt(
+            self.model_.with_readout(readout.without(None if label is None else known[str(label)]))
+        )
 
     @_needs("teachable", "false_alarm_rate")  # type: ignore[misc]
     def novelty_score(self, X: Any) -> Array:
         """Higher for a recording that is less like any class. Above `novelty_threshold_` it is unknown."""
-        teachable_of(self)
-        return -self.scores(X).max(axis=1)
+        return -self._teachable.scores(self._features(X), engine).max(axis=1)
 
     def _positions(self) -> dict[str, int]:
         """By text, as a file gives "3" for what was 3 in training."""
         return {str(label): position for position, label in enumerate(self.classes_.tolist())}
 
     def _taught(self, X: Any, y: Any) -> tuple[Model, Array]:
-        """The model after these lessons, and the positions of their classes."""
-        readout, points = teachable_of(self), points_of(self, X)
-        if y is None or len(y) != len(points):
-            raise InputError(f"teaching needs one label for each of the {len(points)} recording(s).")
+        readout, features = self._teachable, self._features(X)
+        if y is None or len(y) != len(features):
+            raise InputError(f"teaching needs one label for each of the {len(features)} recording(s).")
         labels, known = self.classes_.tolist(), self._positions()
         given = [self._as_label(label) for label in column_or_1d(y, warn=True).tolist()]
         taken = {
@@ -108,10 +68,10 @@ class TeachableEstimator(PooledEstimator):
         for label in given:
             if str(label) not in known:
                 if (position := next(vacant, None)) is None:
-                    raise teaching.no_room(readout)
+                    raise no_room(readout.slots)
                 known[str(label)], labels[position : position + 1] = position, [label]
         positions = np.array([known[str(label)] for label in given])
-        return with_readout(self.model_, teaching.teach(readout, points, positions), labels), positions
+        return self.model_.with_readout(readout.taught(features, positions, engine)[0], labels), positions
 
     def _as_label(self, label: Any) -> Label:
         """In the type of the trained labels."""

@@ -1,9 +1,10 @@
 """The description of a trained model, its validation, and its file."""
 
-from echomote.model.description import Decision, Label, Model, Saved
+from echomote.model.description import Decision, Model, Saved
 from echomote.model.formats import FLOAT, FORMATS, INT8, INT16, Format
-from echomote.model.readout import Linear, Standardiser
-from echomote.model.reservoir import POOLINGS, Activation, Block, Pooling, Reservoir, Ring, Sparse, Tap
+from echomote.model.pooling import POOLINGS
+from echomote.model.readout import Label, Linear, Readout, Standardiser
+from echomote.model.reservoir import Activation, Block, Reservoir, Ring, Sparse, Tap
 from echomote.model.signal import Counts, Signal
 from echomote.model.stage import Array, Stage, changed
 
@@ -22,7 +23,7 @@ __all__ = [
     "Label",
     "Linear",
     "Model",
-    "Pooling",
+    "Readout",
     "Reservoir",
     "Ring",
     "Saved",

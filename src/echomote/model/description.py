@@ -1,21 +1,21 @@
 """The one description of a trained model: signal -> reservoir -> readout -> decision."""
 
 import math
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
+from echomote.errors import InputError
 from echomote.model.kernel import Perceptron
 from echomote.model.limits import MAX_CLASSES
-from echomote.model.readout import Linear
+from echomote.model.readout import Label, Linear, Readout
 from echomote.model.regression import Overall, Stepwise
 from echomote.model.reservoir import Reservoir
 from echomote.model.signal import Signal
-from echomote.model.stage import Stage, require
+from echomote.model.stage import Stage, changed, require
 from echomote.model.stream import Stream
 from echomote.model.teaching import Teachable
 
-Label: TypeAlias = bool | int | float | str
-# Every readout has `check(signal, reservoir, classes)`, which raises unless it suits them.
-Readout: TypeAlias = Linear | Teachable | Perceptron | Stepwise | Overall
+Kind = TypeVar("Kind", bound=Readout)
 
 
 class Decision(Stage, frozen=True):
@@ -38,7 +38,7 @@ class Decision(Stage, frozen=True):
 class Model(Stage, frozen=True):
     signal: Signal
     reservoir: Reservoir | None
-    readout: Readout
+    readout: Linear | Teachable | Perceptron | Stepwise | Overall
     decision: Decision | None  # None where the outputs are numbers
     stream: Stream | None = None
 
@@ -50,7 +50,7 @@ class Model(Stage, frozen=True):
             )
         self.readout.check(self.signal, self.reservoir, len(self.decision.labels) if self.decision else 0)
         if self.decision and self.decision.floor is not None:
-            require(isinstance(self.readout, Teachable), "this readout cannot answer 'unknown'.")
+            require(self.readout.may_reject, "this readout cannot answer 'unknown'.")
         if self.stream is not None:
             require(
                 self.reservoir and self.decision, "only a model that labels recordings can have a stream."
@@ -61,9 +61,22 @@ class Model(Stage, frozen=True):
     def integer(self) -> bool:
         return self.signal.counts is not None
 
+    def readout_as(self, kind: type[Kind]) -> Kind:
+        """For the estimator or trainer of one kind, whose model may have come from a file."""
+        if not isinstance(self.readout, kind):
+            raise InputError(f"its readout is not of the kind {kind.__name__}.")
+        return self.readout
+
+    def with_readout(self, readout: Any, labels: Sequence[Label] | None = None) -> "Model":
+        """After learning or forgetting, which may add or drop classes."""
+        decision = self.decision and changed(
+            self.decision, labels=readout.named(labels or self.decision.labels)
+        )
+        return changed(self, readout=readout, decision=decision)
+
 
 class Saved(Stage, frozen=True):
-    """What a model file holds: the model, the estimator that made it, and notes that change no answer."""
+    """What a model file holds: the model, the estimator that made it, and its notes."""
 
     model: Model
     estimator: str

@@ -38,6 +38,11 @@ class Format:
         return (1 << self.fraction) - 1 if self.integer else 1
 
     @property
+    def extreme(self) -> float:
+        """No state lies beyond it, either way. A linear float block can pass 1."""
+        return self.one if self.integer else 1e30
+
+    @property
     def largest_drive(self) -> int:
         return (1 << (2 * self.bits - 1)) - 1
 
@@ -59,3 +64,8 @@ FLOAT = Format(32, np.float32)
 INT8 = Format(8, np.int8, fraction=7, table_bits=4)
 INT16 = Format(16, np.int16, fraction=14, table_bits=6)
 FORMATS = {number_format.bits: number_format for number_format in (FLOAT, INT8, INT16)}
+
+
+def rounded_shift(value: Array, shift: int) -> Array:
+    """The one rounding rule: to nearest, halves upward."""
+    return (value + (1 << (shift - 1))) >> shift

@@ -1,10 +1,12 @@
 """The budget kernel perceptron: a readout that goes on learning. docs/perceptron.md is the specification."""
 
 import math
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, Self
 
 import numpy as np
 
+from echomote.model.readout import Engine, Readout, Work
 from echomote.model.reservoir import Reservoir
 from echomote.model.signal import COUNT_RANGE, Signal
 from echomote.model.stage import Array, Stage, changed, require, require_array
@@ -125,7 +127,7 @@ class Grid(Stage, frozen=True):
     age: int = 0
 
 
-class Perceptron(Stage, frozen=True):
+class Perceptron(Readout, frozen=True):
     """A class's score is the sum of the kernel over its vectors, or over the grid's centres with weights."""
 
     classes: int
@@ -134,6 +136,9 @@ class Perceptron(Stage, frozen=True):
     schedule: Schedule
     seed: int  # the generator's state in an empty perceptron
     memory: Vectors | Grid
+
+    template = "perceptron"
+    answers_each = "row"
 
     def __post_init__(self) -> None:
         require(
@@ -181,6 +186,14 @@ class Perceptron(Stage, frozen=True):
         require((signal.counts is not None) == self.integer, "the signal and perceptron differ in precision.")
 
     @property
+    def outputs(self) -> int:
+        return self.classes
+
+    @property
+    def perceptron(self) -> Self:
+        return self
+
+    @property
     def attributes(self) -> int:
         return len(self.quantiser.low)
 
@@ -218,32 +231,100 @@ class Perceptron(Stage, frozen=True):
             return self.memory.weights.size
         return math.ceil(self.bounded().capacity * vector_bits(self.attributes, self.bits, self.classes) / 8)
 
-    def bounded(self) -> "Perceptron":
+    def present(self) -> Array:
+        """The classes that have a vector."""
+        return np.unique(self.vectors.owners).astype(int)
+
+    @property
+    def vectors(self) -> Vectors:
+        assert isinstance(self.memory, Vectors)
+        return self.memory
+
+    def scores(self, inputs: Array, engine: Engine) -> Array:
+        return engine.perceptron_scores(self, inputs)
+
+    def taught(self, inputs: Array, lessons: Array, engine: Engine) -> tuple[Self, Array]:
+        """The replies are its answers just before it learnt each row."""
+        return engine.teach_perceptron(self, inputs, lessons)
+
+    def without(self, label: int) -> Self:
+        kept = self.vectors.owners != label
+        return self._with(codes=self.vectors.codes[kept], owners=self.vectors.owners[kept])
+
+    def bounded(self) -> Self:
         """The same perceptron as a chip must have it: with no budget, the vectors held become the budget."""
-        if isinstance(self.memory, Grid) or self.memory.capacity < MAX_VECTORS:
+        if self.rule == "grid" or self.capacity < MAX_VECTORS:
             return self
-        return changed(self, memory=changed(self.memory, capacity=max(self.memory.owners.size, 1)))
+        return self._with(capacity=max(self.vectors.owners.size, 1))
 
-    def emptied(self) -> "Perceptron":
-        memory = self.memory
-        if isinstance(memory, Grid):
-            return changed(self, memory=Grid(memory.side, np.zeros_like(memory.weights)))
-        return changed(
-            self, memory=Vectors(memory.rule, memory.capacity, memory.codes[:0], memory.owners[:0], self.seed)
-        )
-
-    def packed(self) -> Array:
-        """An integer perceptron's `model_bytes`, as a chip holds them."""
+    def emptied(self) -> Self:
         if isinstance(self.memory, Grid):
-            return self.memory.weights.view(np.uint8).ravel()
-        codes, owners = self.memory.codes, self.memory.owners
-        code_bits = np.unpackbits(codes[:, :, None], axis=2, count=self.bits, bitorder="little")
-        owner_bits = np.unpackbits(
-            owners[:, None], axis=1, count=label_bits(self.bits, self.classes), bitorder="little"
+            return self._with(weights=np.zeros_like(self.memory.weights), age=0)
+        return self._with(codes=self.memory.codes[:0], owners=self.memory.owners[:0], random=self.seed, age=0)
+
+    def _with(self, **fields: object) -> Self:
+        return changed(self, memory=changed(self.memory, **fields))
+
+    def work(self) -> Work:
+        """Its time is that of learning a row once it is full, which is its slowest."""
+        time: dict[str, float] = {"row": 1, "encoded value": self.attributes, "compared score": self.classes}
+        if isinstance(self.memory, Grid):
+            assert self.kernel.table is not None
+            reach = math.sqrt(len(self.kernel.table) << self.kernel.shift) / self.spacing
+            centres = min(2 * reach, self.memory.side) ** self.attributes
+            time |= {"centre": centres, "centre weight": centres * grid_outputs(self.classes)}
+        else:
+            kind = {0: "float", 8: "byte"}.get(self.bits, "packed")
+            held = self.bounded().capacity
+            time |= {f"{kind} vector": held, f"{kind} code": held * self.attributes}
+        code = {"grid" if self.rule == "grid" else "vectors": 1, "float vectors": not self.integer}
+        buffers = (
+            3 * self.attributes + 2 * self.classes
+            if self.integer
+            else 32 + 8 * self.attributes + 4 * self.classes
         )
-        stream = np.hstack([code_bits.reshape(len(codes), self.attributes * self.bits), owner_bits])
-        used = np.packbits(stream, bitorder="little")
-        return np.pad(used, (0, self.model_bytes - len(used)))
+        return Work(
+            time, code, {"perceptron calls": 1, "byte": buffers}, self.memory_bytes + 4 * self.attributes
+        )
+
+    def remembered(self) -> dict[str, Array]:
+        memory, age = self.bounded().memory, np.array(self.memory.age, "<u2")
+        if isinstance(memory, Grid):
+            return {"age": age, "weights": memory.weights.ravel()}
+        members = {"random": np.array(memory.random, "<u2")} | ({"age": age} if memory.rule == "pull" else {})
+        members["held"] = np.array(len(memory.owners), "u1" if memory.capacity < 256 else "<u2")
+        if self.integer:
+            fields = np.column_stack([memory.codes, memory.owners])
+            bits = np.unpackbits(fields[:, :, None], axis=2, bitorder="little")[:, self._stored_bits()]
+            packed = np.packbits(bits, bitorder="little")
+            return members | {"vectors": np.pad(packed, (0, self.model_bytes - len(packed)))}
+        room = memory.capacity - len(memory.owners)
+        vectors = np.pad(memory.codes, ((0, room), (0, 0))).ravel()
+        return {"vectors": vectors, **members, "owners": np.pad(memory.owners, (0, room))}
+
+    def with_memory(self, members: Mapping[str, Array]) -> Self:
+        age, capacity = int(members.get("age", 0)), self.bounded().capacity
+        if isinstance(self.memory, Grid):
+            return self._with(weights=members["weights"].reshape(self.memory.weights.shape), age=age)
+        held = min(int(members["held"]), capacity)
+        if self.integer:
+            stored = self._stored_bits()
+            bits, stride = np.zeros((held, *stored.shape), np.uint8), int(stored.sum())
+            bits[:, stored] = np.unpackbits(
+                members["vectors"], count=held * stride, bitorder="little"
+            ).reshape(held, stride)
+            fields = np.packbits(bits, axis=2, bitorder="little")[:, :, 0]
+            codes, owners = fields[:, :-1].copy(), fields[:, -1].copy()
+        else:
+            codes, owners = members["vectors"].reshape(-1, self.attributes)[:held], members["owners"][:held]
+        return self._with(
+            capacity=capacity, codes=codes, owners=owners, random=int(members["random"]), age=age
+        )
+
+    def _stored_bits(self) -> Array:
+        """(attributes + 1, 8): which bits a chip keeps of each code, and then of the class."""
+        widths = [self.bits] * self.attributes + [label_bits(self.bits, self.classes)]
+        return np.arange(8) < np.array(widths)[:, None]
 
 
 def label_bits(bits: int, classes: int) -> int:

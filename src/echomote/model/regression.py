@@ -1,23 +1,21 @@
 """Readouts whose outputs are numbers. docs/regression.md specifies their arithmetic."""
 
-from typing import Literal, TypeAlias
+from collections.abc import Mapping
+from functools import cached_property
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 
 from echomote.model.formats import POOLED_FRACTION
 from echomote.model.limits import MAX_SAMPLE, MAX_STEPS
-from echomote.model.readout import Linear
+from echomote.model.online import BIAS_LIMIT, TARGET_LIMIT, Learning, Weights, product_shift
+from echomote.model.readout import Engine, Linear, Readout, Work
 from echomote.model.reservoir import Reservoir
 from echomote.model.signal import Signal
-from echomote.model.stage import Array, Stage, require, require_array
+from echomote.model.stage import Array, Stage, changed, require, require_array
 
 MAX_OUTPUTS = 2048  # targets times horizons
 MAX_RLS_UNITS = 512
-BIAS_LIMIT = (1 << 29) - 1  # the products stay below 2^29 too, and targets below 2^30: an error fits 32 bits
-TARGET_LIMIT = 1 << 30
-FINE_WEIGHT_LIMIT = 32767 << 16  # a weight that is learning has 16 more fraction bits
-ERROR_LIMIT = 16.0  # deviations: a wild target teaches a float model no more than this
-RLS_SPREAD = 100.0  # the first, and largest, variance that RLS allows a weight
 FLOAT_LIMIT = 1e38  # stands for an open side of a float sum, as TARGET_LIMIT does for an integer one
 
 Bounds: TypeAlias = tuple[tuple[float | None, float | None], ...]  # each target's low and high; None is open
@@ -39,29 +37,12 @@ class Targets(Stage, frozen=True):
         """Takes (..., targets)."""
         return self.offset + sums.astype(np.float32, copy=False) * self.step
 
-
-class Learning(Stage, frozen=True):
-    """How the readout goes on learning on a chip.
-
-    `rate` is the step of NLMS, or the forgetting factor of RLS. `floor` is the energy of the constant input
-    behind the bias in NLMS; in an integer model it is a power of two.
-    """
-
-    rule: Literal["nlms", "rls"]
-    rate: float
-    floor: float = 1.0
-
-    @property
-    def whole_rate(self) -> int:
-        """Q1.15."""
-        return max(1, round(self.rate * (1 << 15)))
-
-    @property
-    def floor_bits(self) -> int:
-        return int(self.floor).bit_length() - 1
+    def by_lead(self, sums: Array) -> Array:
+        """From (rows, outputs) to (rows, leads, targets), in the user's units."""
+        return self.values(sums.reshape(len(sums), sums.shape[1] // len(self.names), len(self.names)))
 
 
-class Stepwise(Stage, frozen=True):
+class Stepwise(Readout, frozen=True, dict=True):
     """sums = bias + weights @ (state - centre), after every sample. Outputs run lead by lead, then target by target.
 
     `leads` says how many steps ahead each group of outputs looks. `feeds` names, for each target, the channel
@@ -78,6 +59,9 @@ class Stepwise(Stage, frozen=True):
     learning: Learning | None = None
     bounds: Bounds = ()
 
+    template = "regressor"
+    answers_each = "step"
+
     @property
     def outputs(self) -> int:
         return len(self.bias)
@@ -89,6 +73,55 @@ class Stepwise(Stage, frozen=True):
     @property
     def shift(self) -> int:
         return product_shift(len(self.centre))
+
+    def scores(self, inputs: Array, engine: Engine) -> Array:
+        return self.bounded(engine.sum_products(inputs - self.centre, self.weights, self.shift) + self.bias)
+
+    def bounded(self, sums: Array) -> Array:
+        """Takes (..., outputs)."""
+        return np.minimum(np.maximum(sums, self._limits[0]), self._limits[1]) if self.bounds else sums
+
+    def target_sums(self, values: Array) -> Array:
+        """Targets in the user's units, as the sums that would give them."""
+        with np.errstate(over="ignore"):
+            sums = (values.astype(np.float32) - self.targets.offset) / self.targets.step
+        return np.clip(sums, -TARGET_LIMIT, TARGET_LIMIT).astype(self.bias.dtype)
+
+    def own_targets(self, series: Array) -> Array:
+        """The channels that a forecaster predicts."""
+        return series[:, self.feeds] if self.feeds else series
+
+    def taught(self, inputs: Array, lessons: Array, engine: Engine) -> tuple["Adapted", Array]:
+        return Adapted(self).taught(inputs, lessons, engine)
+
+    def remembered(self) -> dict[str, Array]:
+        return Adapted(self).remembered() if self.learning else {}
+
+    def with_memory(self, members: Mapping[str, Array]) -> Self:
+        """Answers need only the weights' upper halves, and nothing of a covariance."""
+        weights, bias = members["weights"][:, :-1], members["weights"][:, -1].copy()
+        return changed(
+            self, weights=(weights >> 16 if self.integer else weights).astype(self.weights.dtype), bias=bias
+        )
+
+    def work(self) -> Work:
+        """A term is a fetch, a product and a sum. Learning gathers, weighs again, and moves each weight."""
+        learns, is_rls = bool(self.learning), bool(self.learning and self.learning.rule == "rls")
+        terms = (
+            self.weights.size * (1 + 3.5 * learns)
+            + is_rls * len(self.centre) ** 2
+            + bool(self.bounds) * self.outputs
+        )
+        return Work(
+            time={"term" if self.integer else "float term": terms},
+            code={"online learning": learns, "bounds": bool(self.bounds)},
+            stack={"byte": self.centre.nbytes * (learns + is_rls)},
+            table_bytes=self.weights.nbytes + self.bias.nbytes + self.centre.nbytes + 8 * len(self.bounds),
+        )
+
+    @cached_property
+    def _limits(self) -> Array:
+        return np.tile(self.limits(), len(self.leads))
 
     def limits(self) -> Array:
         """(2, targets): the lowest and highest sums, rounded inward so that no value passes its bound."""
@@ -145,11 +178,51 @@ class Stepwise(Stage, frozen=True):
             require(len(self.centre) <= MAX_RLS_UNITS, f"RLS on a chip takes at most {MAX_RLS_UNITS} units.")
 
 
-class Overall(Stage, frozen=True):
+class Adapted:
+    """A Stepwise readout as it learns on a chip, with finer weights than a model's. It is taught in place."""
+
+    def __init__(self, readout: Stepwise) -> None:
+        assert readout.learning is not None
+        self._readout, self._weights = readout, Weights(readout.learning, readout.weights, readout.bias)
+
+    def scores(self, inputs: Array, engine: Engine) -> Array:
+        return self._readout.bounded(
+            np.array([self._weights.sums(row) for row in inputs - self._readout.centre])
+        )
+
+    def taught(self, inputs: Array, lessons: Array, engine: Engine) -> tuple[Self, Array]:
+        for row, wanted in zip(
+            inputs - self._readout.centre, self._readout.target_sums(lessons), strict=True
+        ):
+            self._weights.learn(row, wanted)
+        return self, np.zeros(len(lessons), np.int16)
+
+    def remembered(self) -> dict[str, Array]:
+        return self._weights.members()
+
+
+class Overall(Readout, frozen=True):
     """Numbers for a whole recording: the sums of a linear readout on its pooled features."""
 
     targets: Targets
     linear: Linear
+
+    template = "regressor"
+    # As a Stepwise readout has them, so that what describes a regressor serves both.
+    leads: ClassVar[tuple[int, ...]] = (0,)
+    learning: ClassVar[None] = None
+    bounds: ClassVar[Bounds] = ()
+
+    @property
+    def outputs(self) -> int:
+        return self.linear.outputs
+
+    @property
+    def projection(self) -> Linear:
+        return self.linear
+
+    def scores(self, inputs: Array, engine: Engine) -> Array:
+        return self.linear.scores(inputs)
 
     def check(self, signal: Signal, reservoir: Reservoir | None, classes: int) -> None:
         require(not classes, "a regressor has no classes.")
@@ -164,8 +237,3 @@ def in_order(low: float | None, high: float | None) -> bool:
 def bounds_in_words(low: float | None, high: float | None) -> str:
     sides = [f"at {side} {end:.7g}" for side, end in (("least", low), ("most", high)) if end is not None]
     return " and ".join(sides) or "unbounded"
-
-
-def product_shift(units: int) -> int:
-    """Each product of two int16 loses this many bits, so that `units` of them add up to less than 2^29."""
-    return max(8, units.bit_length() + 1)

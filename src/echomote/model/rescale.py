@@ -9,7 +9,6 @@ import numpy as np
 
 from echomote.errors import EchomoteWarning, InputError
 from echomote.model.description import Model
-from echomote.model.kernel import Perceptron
 from echomote.model.reservoir import Tap
 from echomote.model.signal import COUNT_RANGE, Counts, Signal
 from echomote.model.stage import Array, changed
@@ -86,8 +85,8 @@ def for_sensor(model: Model, scale: PerChannel | None, offset: PerChannel | None
         change.warn_if_coarse(np.max([tap.scale for tap in model.reservoir.taps], axis=0))
         taps = tuple(_rescaled_tap(tap, change) for tap in model.reservoir.taps)
         parts["reservoir"] = changed(model.reservoir, taps=taps)
-    elif isinstance(model.readout, Perceptron):
-        old = model.readout.quantiser
+    else:
+        old = model.readout.perceptron.quantiser
         change.warn_if_coarse(old.span)
         quantiser = changed(old, low=change.levels(old.low), span=change.distances(old.span))
         parts["readout"] = changed(model.readout, quantiser=quantiser)
@@ -97,20 +96,6 @@ def for_sensor(model: Model, scale: PerChannel | None, offset: PerChannel | None
         parts["stream"] = changed(stream, cut=trigger)
     rescaled: Model = changed(model, **parts)
     return rescaled
-
-
-def sensor_input(model: Model, X: Any) -> Any:
-    """Recordings or rows in the training data's units, as this model takes them."""
-    sensor = model.signal.sensor
-    if sensor is None:
-        return X
-
-    def converted(values: Any) -> Array:
-        values = np.asarray(values, np.float64)
-        is_usable = len(sensor.scale) == 1 or values.shape[-1:] == sensor.scale.shape
-        return (values - sensor.offset) * sensor.scale if is_usable else values  # refused later, with a hint
-
-    return converted(X) if getattr(X, "ndim", 0) > 1 else [converted(each) for each in X]
 
 
 def _rescaled_tap(tap: Tap, change: _Change) -> Tap:

@@ -1,15 +1,14 @@
 """The fixed part of a model: taps that frame and scale the signal, and the blocks of units they drive."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
 from echomote.model import limits
 from echomote.model.formats import FORMATS, Format
+from echomote.model.pooling import POOLINGS, is_segmented
 from echomote.model.stage import Array, Stage, require, require_array
 
-Pooling = Literal["last", "mean", "max", "positive", "change", "segments"]
-POOLINGS: tuple[Pooling, ...] = get_args(Pooling)  # also the order of a block's features
 Activation = Literal["tanh", "hardtanh", "linear"]
 
 
@@ -96,6 +95,8 @@ class Block(Stage, frozen=True):
     Its input is a tap, or the block before it where `tap` is None. With fewer input weights than inputs, the
     units take the inputs in turn from `first_input` on, so sparse wiring needs no table.
     Integer weights have `shift` fraction bits, and an integer `leak` has as many as a state.
+
+    Each pooling gathers a value for each unit, or `segments` of them. `kept` lists those that are features, if not all.
     """
 
     tap: int | None
@@ -104,10 +105,11 @@ class Block(Stage, frozen=True):
     recurrence: Ring | Sparse | None
     leak: float
     activation: Activation
-    pooling: tuple[Pooling, ...] = ()
+    pooling: tuple[str, ...] = ()
     segments: int = 0
     first_input: int = 0
     shift: int = 0
+    kept: Array | None = None
 
     @property
     def units(self) -> int:
@@ -118,13 +120,27 @@ class Block(Stage, frozen=True):
         return int(self.input_weights.shape[1])
 
     @property
-    def spans(self) -> tuple[Pooling, ...]:
-        """The pooling behind each run of `units` features."""
-        return tuple(kind for kind in self.pooling for _ in range(self.segments if kind == "segments" else 1))
+    def spans(self) -> tuple[str, ...]:
+        """The pooling behind each run of `units` gathered values."""
+        return tuple(kind for kind in self.pooling for _ in range(self.parts(kind)))
+
+    def parts(self, kind: str) -> int:
+        return self.segments if POOLINGS[kind].segmented else 1
+
+    @property
+    def gathered(self) -> int:
+        return self.units * len(self.spans)
 
     @property
     def features(self) -> int:
-        return self.units * len(self.spans)
+        return self.gathered if self.kept is None else len(self.kept)
+
+    def feature_places(self) -> Array:
+        """Where each feature lies among the gathered values."""
+        return np.arange(self.gathered) if self.kept is None else self.kept
+
+    def feature_poolings(self) -> Array:
+        return np.array(self.spans, str)[self.feature_places() // self.units]
 
     def input_sources(self, width: int) -> Array:
         turns = self.first_input + np.arange(self.input_weights.size)
@@ -146,9 +162,16 @@ class Block(Stage, frozen=True):
         require_array("a block's input weights", self.input_weights, number_format.dtype, (self.units, None))
         require(self.fan_in <= width, "a unit has more input weights than there are inputs.")
         require(0 <= self.first_input < (width if self.fan_in < width else 1), "first_input is out of range.")
-        require(self.pooling == tuple(k for k in POOLINGS if k in self.pooling), "pooling is out of order.")
-        allowed = range(2, limits.MAX_SEGMENTS + 1) if "segments" in self.pooling else [0]
+        require(
+            self.pooling == tuple(k for k in POOLINGS if k in self.pooling),
+            "a pooling is unknown, or out of order.",
+        )
+        allowed = range(2, limits.MAX_SEGMENTS + 1) if is_segmented(self.pooling) else [0]
         require(self.segments in allowed, f"segments must be from 2 to {limits.MAX_SEGMENTS}.")
+        if self.kept is not None:
+            require_array("the kept features", self.kept, np.uint16, (None,))
+            rising = (self.kept[1:] > self.kept[:-1]).all()
+            require(rising and int(self.kept[-1]) < self.gathered, "the kept features must rise, and exist.")
         if self.recurrence is not None:
             self.recurrence.check(self.units, number_format)
         require(self.activation != "linear" or self.recurrence is None, "a linear block cannot be recurrent.")
@@ -186,11 +209,18 @@ class Reservoir(Stage, frozen=True):
         require(used == set(range(len(self.taps))), "the blocks and the taps do not match.")
         for index, block in enumerate(self.blocks):
             block.check(self.input_width(index), self.format)
-        require(len({block.segments for block in self.blocks}) == 1, "the blocks differ in their segments.")
+        pools = any(block.pooling for block in self.blocks)
+        for _, chain in self.chains():
+            blocks = self.blocks[chain.start : chain.stop]
+            require(
+                len({block.segments for block in blocks} - {0}) <= 1,
+                "a chain's blocks differ in their segments.",
+            )
+            require(blocks[-1].pooling or not pools, "the last block of a chain gives no feature.")
         require(not self.keep_frames or self.features, "only a model that pools can keep its frames.")
         require(self.units <= limits.MAX_UNITS, f"a model has at most {limits.MAX_UNITS:,} units.")
         require(
-            self.features <= limits.MAX_FEATURES, f"a model has at most {limits.MAX_FEATURES:,} features."
+            self.gathered <= limits.MAX_FEATURES, f"a model has at most {limits.MAX_FEATURES:,} features."
         )
         require(
             0 <= self.washout < self.max_steps <= limits.MAX_STEPS, "washout or max_steps is out of range."
@@ -215,6 +245,10 @@ class Reservoir(Stage, frozen=True):
     @property
     def features(self) -> int:
         return sum(block.features for block in self.blocks)
+
+    @property
+    def gathered(self) -> int:
+        return sum(block.gathered for block in self.blocks)
 
     def input_width(self, index: int) -> int:
         return self.channels if self.blocks[index].tap is not None else self.blocks[index - 1].units

@@ -3,24 +3,25 @@
 docs/teaching.md is the specification.
 """
 
+from collections.abc import Mapping, Sequence
+from itertools import count as counting
+from typing import Any, Self
+
 import numpy as np
 
+from echomote.errors import InputError
+from echomote.model.formats import rounded_shift
 from echomote.model.kernel import Perceptron, Vectors
 from echomote.model.limits import MAX_CLASSES
-from echomote.model.readout import Linear
+from echomote.model.means import POINT_LIMIT, Means
+from echomote.model.readout import Engine, Label, Linear, Readout, Work
 from echomote.model.reservoir import Reservoir
 from echomote.model.signal import Signal
-from echomote.model.stage import Array, Stage, require, require_array
+from echomote.model.stage import Array, Stage, changed, require
+from echomote.model.stream import ABSENT
 
 MAX_SLOTS = 200
 MAX_DIMENSIONS = 64
-POINT_LIMIT = 2047  # so that a squared distance in MAX_DIMENSIONS stays under 2^30
-MEAN_FRACTION = 4  # a slot's mean has this many more bits than a point
-MOST_EXAMPLES = 64  # a slot's count stops here, so a new example always has 1/64 of the say
-
-USUAL_SCORE = 256  # what a detector gives, negated, at the mean distance of normal data
-FARTHEST = (1 << 22) - 1  # a detector's distances saturate here, so that they can be scaled in 32 bits
-LEAST_SPREAD = 64
 
 
 class Embedding(Stage, frozen=True):
@@ -37,54 +38,12 @@ class Embedding(Stage, frozen=True):
     def dimensions(self) -> int:
         return self.linear.outputs
 
-
-class Slots(Stage, frozen=True):
-    """What teaching changes. `owners` holds each slot's class plus one; a free slot is all zeros."""
-
-    means: Array
-    owners: Array
-    counts: Array
-    spreads: Array | None = None  # a detector's mean distance
-
-    @classmethod
-    def free(cls, count: int, dimensions: int, with_spreads: bool) -> "Slots":
-        means, spreads = np.zeros((count, dimensions), np.int16), np.zeros(count, np.int32)
-        return cls(
-            means, np.zeros(count, np.uint16), np.zeros(count, np.uint8), spreads if with_spreads else None
-        )
+    def points(self, features: Array) -> Array:
+        points = rounded_shift(self.linear.scores(features), self.shift)
+        return np.clip(points, -POINT_LIMIT, POINT_LIMIT).astype(np.int16)
 
 
-class Means(Stage, frozen=True):
-    """A class's score is minus the squared distance to its mean: its slot's if it has one, or else the trained one.
-
-    A trained mean counts as `prior` examples. With a `spread`, distances are measured in its units.
-    """
-
-    trained: Array
-    prior: int
-    slots: Slots
-    spread: int = 0
-
-    def check(self, trained: int, slot_count: int, dimensions: int) -> None:
-        slots = self.slots
-        require_array("the trained means", self.trained, np.int16, (trained, dimensions))
-        require_array("the slots' means", slots.means, np.int16, (slot_count, dimensions))
-        require_array("the slots' classes", slots.owners, np.uint16, (slot_count,))
-        require_array("the slots' counts", slots.counts, np.uint8, (slot_count,))
-        for means, limit in ((self.trained, POINT_LIMIT), (slots.means, POINT_LIMIT << MEAN_FRACTION)):
-            require((np.abs(means.astype(int)) <= limit).all(), "a class's mean is out of range.")
-        require(max(self.prior, slots.counts.max(initial=0)) <= MOST_EXAMPLES, "a count is out of range.")
-        require(self.prior >= 0, "the prior is negative.")
-        owners = slots.owners[slots.owners > 0].tolist()
-        require(len(set(owners)) == len(owners), "two slots hold the same class.")
-        require((slots.spreads is None) != bool(self.spread), "the slots do not suit the model.")
-        if slots.spreads is not None:
-            require_array("the slots' spreads", slots.spreads, np.int32, (slot_count,))
-            spreads = np.append(slots.spreads[slots.owners > 0], self.spread)
-            require(spreads.min() >= LEAST_SPREAD and spreads.max() <= FARTHEST, "a spread is out of range.")
-
-
-class Teachable(Stage, frozen=True):
+class Teachable(Readout, frozen=True):
     """The first `trained` classes come from training, and up to `slots` more can be taught."""
 
     embedding: Embedding
@@ -93,22 +52,85 @@ class Teachable(Stage, frozen=True):
     head: Means | Perceptron
     untaught: Vectors | None = None  # a perceptron's memory as training left it
 
+    template = "teachable"
+    may_reject = True
+
     @property
     def detects(self) -> bool:
         """An anomaly detector has one class, normal, which its one slot adapts."""
-        return isinstance(self.head, Means) and self.head.spread > 0
+        return bool(getattr(self.head, "spread", 0))
 
     @property
     def outputs(self) -> int:
         return self.trained if self.detects else self.trained + self.slots
 
+    @property
+    def projection(self) -> Linear:
+        return self.embedding.linear
+
+    @property
+    def perceptron(self) -> Any:
+        return getattr(self.head, "perceptron", None)
+
     def present(self) -> Array:
         """The classes that an answer can name."""
+        return self.head.present()
+
+    @property
+    def label_with_room(self) -> int:
+        """A class that can be taught even if no slot is free."""
+        return max(int(self.remembered().get("owners", np.zeros(1)).max()) - 1, 0)
+
+    def scores(self, inputs: Array, engine: Engine) -> Array:
+        return self.point_scores(self.embedding.points(inputs), engine)
+
+    def point_scores(self, points: Array, engine: Engine) -> Array:
+        present = np.isin(np.arange(self.outputs), self.present())
+        return np.where(present, self.head.scores(points, engine)[:, : self.outputs], ABSENT)
+
+    def taught(self, inputs: Array, lessons: Array, engine: Engine) -> tuple[Self, Array]:
+        head, _ = self.head.taught(self.embedding.points(inputs), lessons, engine)
+        return changed(self, head=head), np.zeros(len(lessons), np.int16)
+
+    def without(self, label: int | None) -> Self:
+        """Drops all that the class was taught, or with None all that any was."""
         if isinstance(self.head, Means):
-            owners = self.head.slots.owners
-            return np.union1d(np.arange(self.trained), owners[owners > 0].astype(int) - 1)
-        assert isinstance(self.head.memory, Vectors)
-        return np.unique(self.head.memory.owners).astype(int)
+            return changed(self, head=self.head.without(label))
+        if label is not None and label < self.trained:
+            raise InputError(
+                "a perceptron cannot forget one trained class. Forget everything taught instead."
+            )
+        if label is None or (head := self.head.without(label)).empty:
+            head = changed(self.head, memory=self.untaught)
+        return changed(self, head=head)
+
+    def remembered(self) -> dict[str, Array]:
+        return self.head.remembered() if self.slots else {}
+
+    def with_memory(self, members: Mapping[str, Array]) -> Self:
+        return changed(self, head=self.head.with_memory(members))
+
+    def work(self) -> Work:
+        """With its slots as they are before teaching."""
+        dimensions = self.embedding.dimensions
+        return Work(
+            time={"gap": (self.head.capacity + 2) * dimensions},
+            code={"points": 1, "teaching": self.slots > 0},
+            stack={"head calls": 1, "byte": 2 * dimensions + 4 * self.outputs},
+            table_bytes=self.memory_bytes if self.perceptron else 2 * self.trained * dimensions,
+        )
+
+    def named(self, labels: Sequence[Label], count: int | None = None) -> tuple[Label, ...]:
+        """Makes up those that are missing: a number among numbers, once the class is there, and otherwise a text."""
+        end = count or max(self.present().max() + 1, self.trained)
+        names: list[Any] = list(labels)[:end]
+        for position in range(len(names), end):
+            if count or isinstance(names[0], str):
+                choices = (f"taught {number}" for number in counting(position - self.trained + 1, self.slots))
+                names.append(next(name for name in choices if name not in names))
+            else:
+                names.append(max(names) + 1)
+        return tuple(names)
 
     def check(self, signal: Signal, reservoir: Reservoir | None, classes: int) -> None:
         require(signal.counts is not None, "a teachable model must be an integer one.")
@@ -131,8 +153,3 @@ class Teachable(Stage, frozen=True):
         require(
             max(self.present().max() + 1, self.trained) <= classes <= self.outputs, "a class has no label."
         )
-
-
-def taught_name(readout: Teachable, position: int) -> str:
-    """What a class is called until someone names it."""
-    return f"taught {position - readout.trained + 1}"

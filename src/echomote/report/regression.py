@@ -7,7 +7,6 @@ from matplotlib.ticker import MaxNLocator
 
 from echomote.data import Dataset
 from echomote.model import Array
-from echomote.model.regression import Stepwise
 from echomote.report import Section
 from echomote.report.figures import ACCENT, ALARM, MUTED, drawing, embed, short
 from echomote.report.regression_scores import BASELINES, score_table
@@ -25,7 +24,7 @@ def regression_sections(estimator: Any, data: Dataset, y: Any, scores: dict[str,
     text = "An NMSE of 1 is no better than the mean. The columns after it give the NMSE of plain rules."
     header, rows = score_table(scores["by_target"], "target", _ROWS_LISTED)
     sections = [Section("Errors", text, header=header, rows=rows)]
-    if not isinstance(readout, Stepwise):
+    if readout.answers_each != "step":
         truth, predicted = (np.reshape(each, (-1, len(names))) for each in (y, estimator.predict(data.X)))
         return [
             Section(
@@ -35,7 +34,8 @@ def regression_sections(estimator: Any, data: Dataset, y: Any, scores: dict[str,
         ]
 
     longest = max(range(len(data)), key=lambda index: len(data.X[index]))
-    ((series, truth),) = estimator._pairs([data.X[longest]], None if y is None else [y[longest]])
+    series = np.reshape(data.X[longest], (len(data.X[longest]), -1))
+    truth = np.reshape(readout.own_targets(series) if y is None else y[longest], (len(series), -1))
     lead, washout = readout.leads[-1], estimator.washout_
     answers = [
         part.reshape(len(series), -1)[washout : len(series) - lead]

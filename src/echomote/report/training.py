@@ -1,5 +1,6 @@
 """The report's sections on how a model was found, and how it fits its chip. They suit any task."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from echomote.report.figures import ACCENT, ALARM, MUTED, drawing, embed
 from echomote.targets.chips import TARGETS
 
 
-def training_sections(notes: dict[str, Any]) -> list[Section]:
+def training_sections(notes: Mapping[str, Any]) -> list[Section]:
     """`notes` are an estimator's `notes_`."""
     search, budget = notes.get("search") or {"trials": []}, notes.get("budget")
     scored = [trial for trial in search["trials"] if trial.get("score") is not None]

@@ -9,6 +9,7 @@ from echomote.targets.costs import Footprint
 from echomote.training.rules import whole
 
 FLASH_SHARE, RAM_SHARE = 0.75, 0.5  # by default; the rest is left to the application
+SMALLEST_SHARED_RAM = 256  # a chip with less is given to the model whole
 
 
 @dataclass(frozen=True)
@@ -30,18 +31,23 @@ class Budget:
             used / limit for used, limit in zip(astuple(footprint), self.limits(), strict=True) if limit
         )
 
-    def refusal(self, smallest: Footprint) -> BudgetError:
+    def excess(self, footprint: Footprint) -> tuple[str, str]:
+        """The limits that it passes, in words, and their flags."""
         unit = self.target.unit or "instructions"
-        names = ("B of flash", "B of RAM", f"{unit} a recording", f"{unit} for the slowest push")
+        names = ("B of flash", "B of RAM", f"{unit} an answer", f"{unit} for the slowest push")
         cures = ("--max-flash", "--max-ram", "--max-cycles", "--clock")
         over = [
             (f"{used:,} {name}, where {limit:,} are allowed", cure)
-            for used, limit, name, cure in zip(astuple(smallest), self.limits(), names, cures, strict=True)
+            for used, limit, name, cure in zip(astuple(footprint), self.limits(), names, cures, strict=True)
             if limit and used > limit
         ]
+        return "; and ".join(need for need, _ in over), " and ".join(cure for _, cure in over)
+
+    def refusal(self, smallest: Footprint) -> BudgetError:
+        needs, flags = self.excess(smallest)
         return BudgetError(
-            f"no model fits {self.target.name}: the smallest needs about {'; and '.join(need for need, _ in over)}. "
-            f"Raise {' and '.join(cure for _, cure in over)}, use fewer channels or classes, or take a larger chip."
+            f"no model fits {self.target.name}: the smallest needs about {needs}. "
+            f"Raise {flags}, use fewer channels or classes, or take a larger chip."
         )
 
     def notes(self) -> dict[str, Any]:
@@ -73,10 +79,11 @@ def make_budget(
             raise InputError(f"{wanted:,} B of {memory} is more than {chip.name} has: {size:,} B.")
     if chip.family == "host" and not given:
         return None
+    flash_share, ram_share = (FLASH_SHARE, RAM_SHARE) if chip.ram_bytes >= SMALLEST_SHARED_RAM else (1, 1)
     return Budget(
         chip,
-        int(max_flash or chip.flash_bytes * FLASH_SHARE),
-        int(max_ram or chip.ram_bytes * RAM_SHARE),
+        int(max_flash or chip.flash_bytes * flash_share),
+        int(max_ram or chip.ram_bytes * ram_share),
         None if max_cycles is None else int(max_cycles),
         max(1, int(chip.work_in(1 / sample_rate))) if sample_rate else None,
         max_flash is not None,

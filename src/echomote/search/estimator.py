@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from typing import Any, Self
@@ -18,29 +18,24 @@ from sklearn.utils.validation import check_is_fitted
 
 from echomote.compute.resources import current, using
 from echomote.errors import EchomoteWarning, InputError
-from echomote.estimators.anomaly import ESNAnomalyDetector
-from echomote.estimators.base import seed_of
+from echomote.estimators.base import ModelEstimator, store_parameters
 from echomote.estimators.classifier import ESNClassifier
-from echomote.estimators.regressor import ESNRegressor
 from echomote.estimators.resources import RESOURCES, UsesResources
 from echomote.search import selection
 from echomote.search.budget import make_budget
-from echomote.search.classification import Classification
-from echomote.search.detection import Detection
 from echomote.search.problem import Problem
-from echomote.search.regression import regression
+from echomote.search.recordings import EachRecording
+from echomote.search.rows import EachRow
 from echomote.search.scorers import scoring, usual_round
-from echomote.search.space import Params, restrict
+from echomote.search.space import Choice, Params, restrict
+from echomote.search.steps import EachStep
 from echomote.search.study import opened_study
 from echomote.search.trials import Record, Trials, make_sampler
+from echomote.training.job import seed_of
 from echomote.training.rules import positive, whole
 
 USUAL_TRIALS = 32
-PROBLEMS: dict[type, Callable[..., Problem]] = {
-    ESNRegressor: regression,
-    ESNAnomalyDetector: Detection,
-    ESNClassifier: Classification,
-}
+PROBLEMS: dict[str, type[Problem]] = {"recording": EachRecording, "step": EachStep, "row": EachRow}
 
 
 def _delegated(name: str) -> Any:
@@ -57,8 +52,9 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
 
     Parameters
     ----------
-    estimator : ESNClassifier or ESNRegressor, optional
-        Its parameters that differ from their defaults stay as they are.
+    estimator : any of echomote's estimators, optional
+        By default an ESNClassifier. Its parameters that differ from their defaults stay as they are.
+        A BudgetKernelPerceptron is only sized to the budget, as its own fit chooses the rest.
     n_trials : int, optional
         The first trial is the default model. With 0, that model is fitted without a search. By default 32; but where
         the default bank fits the budget, the search ends once 12 in a row have no lead over it.
@@ -121,32 +117,15 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         device: str | None = None,
         scheduler: Any = None,
     ) -> None:
-        self.estimator = estimator
-        self.n_trials = n_trials
-        self.timeout = timeout
-        self.space = space
-        self.n_reservoirs = n_reservoirs
-        self.sampler = sampler
-        self.cv = cv
-        self.target = target
-        self.clock = clock
-        self.max_flash = max_flash
-        self.max_ram = max_ram
-        self.max_cycles = max_cycles
-        self.progress = progress
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.study = study
-        self.round_size = round_size
-        self.device = device
-        self.scheduler = scheduler
+        store_parameters(locals())
 
     def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
         """`fit_params` are those of the estimator's own `fit`, such as `groups` and `sample_rate`."""
         deadline = time.monotonic() + (self.timeout or math.inf)
         with self._resources():
             trials = self._prepare(X, y, fit_params)
-            records, winner = self._search(trials, deadline) if self._count() else self._default(trials)
+            searches = self._count() and trials.problem.is_searched
+            records, winner = self._search(trials, deadline) if searches else self._default(trials)
             self.trials_, self.front_, self._trials = records, selection.front(records), trials
             self.best_score_ = winner.get("score")
             self.best_params_, self.best_estimator_ = self._fit_trial(winner)
@@ -188,33 +167,36 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
             raise InputError(f"{stray[0]} is no setting of the model. Pass it to the search (--{stray[0]}).")
         if self.timeout is not None:
             positive(1e9).check("timeout", self.timeout)
-        make_problem = next((make for kind, make in PROBLEMS.items() if isinstance(self._base(), kind)), None)
-        if make_problem is None:
-            raise InputError(
-                f"ESNSearch tunes echomote's reservoir estimators, not a {type(self._base()).__name__}."
-            )
-
+        if not isinstance(self._base(), ModelEstimator):
+            raise InputError(f"ESNSearch tunes echomote's estimators, not a {type(self._base()).__name__}.")
         estimator, seed = clone(self._base()), seed_of(self.random_state) % (1 << 32)
         estimator.random_state = seed_of(estimator.random_state)
-        estimator.n_jobs = self.n_jobs if estimator.n_jobs is None else estimator.n_jobs
+        if estimator.get_params().get("n_jobs", 1) is None:
+            estimator.n_jobs = self.n_jobs
         limits = (self.clock, self.max_flash, self.max_ram, self.max_cycles, fit_params.get("sample_rate"))
-        problem = make_problem(estimator, make_budget(self.target, *limits), X, y, self.cv, **fit_params)
+        budget, job = make_budget(self.target, *limits), estimator.prepare(X, y, **fit_params)
+        problem = PROBLEMS[job.answers_each](estimator, job, budget, self.cv)
         seeds = range(
             estimator.random_state, estimator.random_state + (self.n_reservoirs or problem.reservoirs())
         )
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         study = optuna.create_study(direction="maximize", sampler=make_sampler(self.sampler, seed))
         space = restrict(problem.space(), estimator, self.space)
-        return Trials(problem, space, study, lambda jobs: [], seeds, self.sampler, seed)
+        is_fixed = all(isinstance(each, Choice) and len(each.options) == 1 for each in space.values())
+        if not problem.is_searched and (self.n_trials or self.study or not is_fixed):
+            message = (
+                f"a {type(estimator).__name__} chooses its own settings, so there are no trials and no study."
+            )
+            if not is_fixed:
+                raise InputError(f"{message} Give `space` one value for each setting.")
+            warnings.warn(message, EchomoteWarning, stacklevel=3)
+        return Trials(problem, space, study, lambda tasks: [], seeds, self.sampler, seed)
 
     def _search(self, trials: Trials, deadline: float) -> tuple[list[Record], Record]:
         meaning = ("sampler", "cv", "target", "clock", "max_flash", "max_ram", "max_cycles")
         settings = {name: getattr(self, name) for name in meaning}
         settings |= {"the search's seed": trials.sampler_seed, "n_reservoirs": len(trials.seeds)}
-        with (
-            opened_study(self.study, trials, settings) as trials.study,
-            scoring(trials.problem) as trials.scorer,
-        ):
+        with scoring(trials.problem) as trials.scorer, opened_study(self.study, trials, settings):
             try:
                 self._run(trials, deadline)
                 return self._conclude(trials)
@@ -251,30 +233,26 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
 
     def _default(self, trials: Trials) -> tuple[list[Record], Record]:
         """The default model or, under a budget, the most promising of the starting points that fit."""
-        records: list[Record] = []
-        for start in trials.starts()[: 1 if trials.trusts_default else None]:
-            params, footprint = trials.plan(optuna.trial.FixedTrial(start))
-            records.append(
-                {"number": 0, "params": params, "state": "untried"} | (asdict(footprint) if footprint else {})
-            )
-        budget = trials.problem.budget
-        if budget is None:
-            return records[:1], records[0]
-        fitting = [record for record in records if budget.load(selection.footprint_in(record)) <= 1]
-        if not fitting:
-            raise budget.refusal(
-                min(map(selection.footprint_in, records + trials.records()), key=budget.load)
-            )
-        winner = max(fitting, key=lambda record: trials.problem.promise(record["params"]))
-        return [winner], winner
+        plans = [
+            trials.plan(optuna.trial.FixedTrial(start))
+            for start in trials.starts()[: 1 if trials.trusts_default else None]
+        ]
+        problem, fitting = trials.problem, [plan for plan in plans if trials.fits(plan[1])]
+        if problem.budget is None:
+            params, footprint = plans[0]
+        elif fitting:
+            params, footprint = max(fitting, key=lambda plan: problem.promise(plan[0]))
+        else:
+            tried = [each for _, each in plans if each] + list(map(selection.footprint_in, trials.records()))
+            raise problem.budget.refusal(min(tried, key=problem.budget.load))
+        record = {"number": 0, "params": params, "state": "untried"} | (
+            asdict(footprint) if footprint else {}
+        )
+        return [record], record
 
     def _fit_trial(self, record: Record) -> tuple[Params, Any]:
-        trials, params = self._trials, record["params"]
-        assert trials is not None
-        if trials.problem.budget is None:
-            estimator = trials.problem.fit(params)
-        else:
-            params, estimator = selection.fit_within_budget(trials, params)
+        assert self._trials is not None
+        params, estimator = self._trials.problem.fit(record["params"], self._trials.units)
         if "score" in record or len(self.trials_) > 1:
             front = [each["number"] for each in self.front_]
             estimator.notes_["search"] = {"trials": self.trials_, "front": front, "chosen": record["number"]}

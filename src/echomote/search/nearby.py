@@ -18,10 +18,11 @@ def stays_nearby(number: int) -> bool:
     return number >= FIRST_TRIAL and number % 4 > 0
 
 
-class Nearby(optuna.samplers.BaseSampler):
-    def __init__(self, best: FrozenTrial, seed: int) -> None:
-        self.best, self.rng = best, np.random.default_rng(seed)
-        self.choices = sum(isinstance(each, CategoricalDistribution) for each in best.distributions.values())
+class Given(optuna.samplers.BaseSampler):
+    """Proposes these values."""
+
+    def __init__(self, params: dict[str, Any]) -> None:
+        self.params = params
 
     def infer_relative_search_space(self, study: optuna.Study, trial: FrozenTrial) -> dict[str, Any]:
         return {}
@@ -32,7 +33,18 @@ class Nearby(optuna.samplers.BaseSampler):
     def sample_independent(
         self, study: optuna.Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
-        value, allowed = self.best.params[param_name], param_distribution
+        return self.params[param_name]
+
+
+class Nearby(Given):
+    def __init__(self, best: FrozenTrial, seed: int) -> None:
+        self.params, self.rng = best.params, np.random.default_rng(seed)
+        self.choices = sum(isinstance(each, CategoricalDistribution) for each in best.distributions.values())
+
+    def sample_independent(
+        self, study: optuna.Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
+    ) -> Any:
+        value, allowed = self.params[param_name], param_distribution
         if isinstance(allowed, CategoricalDistribution):
             others = [choice for choice in allowed.choices if choice != value]
             switch = self.rng.random() < SWITCHES / self.choices

@@ -1,18 +1,27 @@
-"""What a search needs to know of a task, and the sizing of a model to a budget."""
+"""Where a search looks for a job's settings, and the one way in which any model is fitted to a budget."""
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, astuple, replace
+from typing import Any, cast
 
 from sklearn.base import clone
 
 from echomote.errors import ToolError
-from echomote.model import Array
+from echomote.estimators.base import ModelEstimator
+from echomote.estimators.notes import BudgetNotes
+from echomote.estimators.resources import RESOURCES
+from echomote.model import Model
 from echomote.search.budget import Budget
 from echomote.search.space import Params, Range, Space
+from echomote.targets import costs
 from echomote.targets.costs import Footprint
-from echomote.targets.verification import Verification
+from echomote.targets.firmware import Sizes, TooBigError
+from echomote.training.job import Job, Score
+from echomote.verification.proof import prove
+from echomote.verification.transport import Simulator
 
 FIRST_STRIDE = 60  # units
 # Standard errors by which a trial must beat the default. It is the best of many, so chance alone gives it about two.
@@ -20,33 +29,20 @@ NEEDED_GAIN = 3.0
 NEEDED_GAIN_OVER_GUESS = 1.5  # for a default that was not tuned on many data sets, as the full bank was
 
 
-@dataclass(frozen=True)
-class Score:
-    """How one reservoir did on held-out data. Higher is better."""
-
-    parts: Array  # nearly independent, and the same ones for every setting; their mean is the score
-    figures: dict[str, float] = field(default_factory=dict)  # for people, such as the accuracy
-
-    def lead_over(self, other: "Score") -> float:
-        """In standard errors of the paired difference."""
-        gain = self.parts - other.parts
-        return float(gain.mean() * len(gain) ** 0.5 / max(gain.std(ddof=1), 1e-12)) if len(gain) > 1 else 0.0
-
-
 class Problem(ABC):
-    """`params` are always changes to the estimator's own parameters."""
+    """There is a subclass for each span that a model can answer for. `params` are changes to the estimator's own."""
 
-    has_subset = False  # whether `score` can make a quick first estimate on part of the data
-    subset_share = 1.0
+    is_searched = True  # False where fitting makes its own choices
     needed_gain = NEEDED_GAIN
     default: Params | None = None  # the likeliest winner, so work on it is worth keeping for the last fit
     draws = 0  # random reservoirs to choose among, once the settings are chosen
+    mean_steps = 1.0  # behind one answer
 
-    def __init__(self, estimator: Any, budget: Budget | None) -> None:
-        self.estimator, self.budget = estimator, budget
-
-    def configured(self, params: Params) -> Any:
-        return clone(self.estimator).set_params(**params)
+    def __init__(self, estimator: ModelEstimator, job: Job, budget: Budget | None, folds: int) -> None:
+        self.estimator, self.job, self.budget, self.folds = estimator, job, budget, folds
+        self.own = {name: value for name, value in vars(estimator).items() if name not in RESOURCES}
+        part: tuple[Job | None, float] = job.subset() or (None, 1.0)
+        self.subset, self.subset_share = part
 
     @abstractmethod
     def space(self) -> Space:
@@ -72,29 +68,63 @@ class Problem(ABC):
         """The sizes that are worth trying, smallest first."""
         return list(range(int(units.low), int(units.high) + 1))
 
-    @abstractmethod
     def reservoirs(self) -> int:
         """How many random reservoirs it takes to judge a setting."""
+        return 1
+
+    def scores(self, params: Params, seeds: Sequence[int], on_subset: bool) -> list[Score]:
+        """One for each reservoir. It runs on one thread, beside other calls."""
+        job, parameters = self.subset if on_subset and self.subset else self.job, self.own | params
+        keep = params == self.default and not on_subset
+        seeds = [params.get("random_state", seed) for seed in seeds]
+        with job.together(parameters, seeds) if len(seeds) > 1 else nullcontext():
+            return [
+                job.score(parameters, seed, self.folds, keep and seed == self.own["random_state"])
+                for seed in seeds
+            ]
+
+    def estimate(self, params: Params, model: Model | None = None) -> Footprint:
+        """By the cost model: of the fitted `model`, or before there is one."""
+        assert self.budget is not None
+        return costs.estimate(model or self.job.blank(self.own | params), self.budget.target, self.mean_steps)
 
     @abstractmethod
-    def score(self, params: Params, seed: int, subset: bool = False) -> Score:
-        """Runs on one thread, beside other calls."""
-
-    @abstractmethod
-    def fit(self, params: Params) -> Any:
-        """The fitted estimator."""
-
-    @abstractmethod
-    def estimate(self, params: Params) -> Footprint:
-        """By the cost model."""
-
-    @abstractmethod
-    def measure(self, estimator: Any) -> Footprint:
+    def measure(self, estimator: ModelEstimator) -> Footprint:
         """By building and running its firmware."""
+
+    def fit(self, params: Params, units: Range | None) -> tuple[Params, ModelEstimator]:
+        """Under a budget the model is measured where the tools exist, and fitted again smaller until it is within."""
+        while True:
+            estimator = clone(self.estimator).set_params(**params).fit_job(self.job)
+            if (budget := self.budget) is None:
+                return params, estimator
+            estimate, can_measure = (
+                self.estimate(params, estimator.model_),
+                budget.target.runnable and not budget.target.missing_tools(),
+            )
+            footprint = self._measured(estimator, estimate) if can_measure else estimate
+            if budget.load(footprint) <= 1:
+                estimator.notes_["budget"] = cast(
+                    BudgetNotes, budget.notes() | asdict(footprint) | {"measured": can_measure}
+                )
+                return params, estimator
+            params = self.smaller(params, units, estimator.model_, footprint)
+
+    def smaller(self, params: Params, units: Range | None, model: Model, footprint: Footprint) -> Params:
+        """The settings to try after a model that was too large. Raises a BudgetError if there are none."""
+        assert self.budget is not None
+        # Shrink each limit that was passed by as much as its estimate fell short.
+        guesses = astuple(self.estimate(params))
+        triples = zip(guesses, astuple(footprint), self.budget.limits(), strict=True)
+        room = min(guess / used for guess, used, limit in triples if limit and used > limit)
+        fewer = units and replace(units, high=max(units.low, params["units"] - 1))
+        if (smaller := self.largest_fitting(params, fewer, min(room, 1))[0]) == params:
+            raise self.budget.refusal(footprint)
+        return smaller
 
     def largest_fitting(
         self, params: Params, units: Range | None, room: float = 1.0
-    ) -> tuple[Params, Footprint]:
+    ) -> tuple[Params, Footprint | None]:
         """The largest size whose estimate is within `room` times the budget, or else the smallest of all."""
         assert self.budget is not None
         if units is None:
@@ -119,9 +149,27 @@ class Problem(ABC):
             low, high, other = (index, high, low) if load(index) <= 1 else (low, index - 1, index)
         return known[low]
 
-    def footprint_of(self, result: Verification, time_factor: float = 1.0) -> Footprint:
+    def _measured(self, estimator: ModelEstimator, estimate: Footprint) -> Footprint:
+        """The estimate stands in for whatever the firmware cannot show."""
         assert self.budget is not None
+        try:
+            found = self.measure(estimator)
+        except TooBigError as error:
+            sizes = error.sizes or Sizes(max(estimate.flash_bytes, round(1.05 * self.budget.max_flash)), 0)
+            return replace(
+                estimate,
+                flash_bytes=sizes.flash_bytes,
+                ram_bytes=max(estimate.ram_bytes, sizes.static_ram_bytes),
+            )
+        if found.ram_bytes > self.budget.target.ram_bytes:  # an AVR stops at the first byte too many
+            found = replace(found, ram_bytes=max(found.ram_bytes, estimate.ram_bytes))
+        return found if found.cost else replace(found, cost=estimate.cost, worst_push=estimate.worst_push)
+
+    def run(self, estimator: ModelEstimator, X: Any, y: Any = None, learn: Any = None) -> Footprint:
+        """What `verify` measures on this data."""
+        assert self.budget is not None
+        result = prove(estimator.model_, estimator.exam(X, y, learn), Simulator(self.budget.target))
         if not result.passed and result.ram_bytes <= self.budget.target.ram_bytes:
             raise ToolError(f"the firmware for {result.target} failed: {' '.join(result.problems)}")
-        cost = (result.cycles or result.instructions or 0) * time_factor
-        return Footprint(result.flash_bytes, result.ram_bytes, round(cost), result.worst_push or 0)
+        cost = round(result.cycles or result.instructions or 0)
+        return Footprint(result.flash_bytes, result.ram_bytes, cost, result.worst_push or 0)

@@ -1,15 +1,12 @@
 """Picks the winner of a search, makes sure that it fits, and traces accuracy against cost."""
 
-from dataclasses import asdict, astuple, replace
-from typing import Any
+from dataclasses import asdict
 
 import numpy as np
 
 from echomote.search.problem import NEEDED_GAIN_OVER_GUESS
-from echomote.search.space import Params
 from echomote.search.trials import Record, Trials, is_contender, summary
 from echomote.targets.costs import Footprint
-from echomote.targets.firmware import TooBigError
 
 FINALISTS = 3
 SMALLER_SHARES = (0.5, 0.25, 0.125)
@@ -51,37 +48,6 @@ def best_draw(trials: Trials, record: Record) -> Record:
         for each, score in zip(draws, trials.scores(draws, [first]), strict=True)
     ]
     return record | max(found, key=lambda each: each["score"])
-
-
-def fit_within_budget(trials: Trials, params: Params) -> tuple[Params, Any]:
-    """Fits the setting and measures it where the tools exist. If the estimate was off, sizes it again."""
-    problem, budget = trials.problem, trials.problem.budget
-    assert budget is not None
-    can_measure = budget.target.runnable and not budget.target.missing_tools()
-    while True:
-        estimator, estimate = problem.fit(params), problem.estimate(params)
-        try:
-            footprint = problem.measure(estimator) if can_measure else estimate
-        except TooBigError:
-            footprint = replace(
-                estimate, flash_bytes=max(estimate.flash_bytes, round(1.05 * budget.max_flash))
-            )
-        if not footprint.cost:  # the host counts nothing
-            footprint = replace(footprint, cost=estimate.cost, worst_push=estimate.worst_push)
-        if budget.load(footprint) <= 1:
-            estimator.notes_["budget"] = budget.notes() | asdict(footprint) | {"measured": can_measure}
-            return params, estimator
-        # Shrink each limit that was passed by as much as its estimate fell short.
-        room = min(
-            guess / used
-            for guess, used, limit in zip(astuple(estimate), astuple(footprint), budget.limits(), strict=True)
-            if limit and used > limit
-        )
-        units = trials.units and replace(trials.units, high=max(trials.units.low, params["units"] - 1))
-        smaller, _ = problem.largest_fitting(params, units, min(room, 1))
-        if smaller == params:
-            raise budget.refusal(footprint)
-        params = smaller
 
 
 def smaller_versions(trials: Trials, record: Record) -> list[Record]:

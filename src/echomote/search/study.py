@@ -1,31 +1,36 @@
 """Keeps a search in an SQLite file through Optuna's storage, so that it can go on after its process is killed."""
 
+import hashlib
+import math
 import os
 import sqlite3
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import optuna
+from optuna.trial import TrialState
 
 from echomote.errors import InputError
 from echomote.estimators.resources import RESOURCES
 from echomote.files import write_atomically
 from echomote.search.trials import Trials
-from echomote.version import __version__
 
 NAME = "echomote"
+FORMAT = 2  # of the identity. Raise it when `Job.contents` changes; see `_is_same_data`
+SCORE_TOLERANCE = 1e-4  # of the distance from a perfect score: another processor's BLAS rounds differently
 SAME_ANSWERS = {"n_jobs", *RESOURCES}
 
 
 @contextmanager
-def opened_study(file: Any, trials: Trials, settings: Mapping[str, Any]) -> Iterator[optuna.Study]:
-    """`settings` are those of the search that decide what a trial's score means."""
+def opened_study(file: Any, trials: Trials, settings: Mapping[str, Any]) -> Iterator[None]:
+    """Has the trials kept in the file. `settings` are those of the search that decide what a trial's score means."""
     if file is None:
-        yield optuna.create_study(direction="maximize")
+        yield
         return
     if not isinstance(file, str | os.PathLike) or "://" in str(file):
         raise InputError(f"the study must be a file's name, such as search.db, not {file!r}.")
@@ -48,15 +53,23 @@ def opened_study(file: Any, trials: Trials, settings: Mapping[str, Any]) -> Iter
         try:
             # Asked first, as Optuna would add its tables to any database.
             connect().execute("SELECT study_name FROM studies")
-            study = optuna.load_study(study_name=NAME, storage=_storage(connect))
+            storage = _storage(connect)
+            trials.study = study = optuna.load_study(study_name=NAME, storage=storage)
             stored = study.user_attrs["identity"]
         except (sqlite3.Error, KeyError, RuntimeError) as error:
             raise InputError(
                 f"{path} is not a study of echomote's, or is damaged. Name another file."
             ) from error
-        _require_same(path, stored, identity)
+        _require_same(path, stored, identity, trials)
         try:
-            yield study
+            if stored.get("format") != FORMAT:
+                study.set_user_attr("identity", identity)
+            find = partial(
+                storage.get_trial_id_from_study_id_trial_number, storage.get_study_id_from_name(NAME)
+            )
+            running = study.get_trials(deepcopy=False, states=(TrialState.RUNNING,))
+            trials.unfinished = [optuna.Trial(study, find(each.number)) for each in running]
+            yield
         except optuna.exceptions.StorageInternalError as error:
             raise InputError(
                 f"cannot write the study {path}: {error.__cause__}. Its finished trials are kept."
@@ -68,13 +81,15 @@ def _storage(connect: Callable[[], sqlite3.Connection]) -> optuna.storages.RDBSt
 
 
 def _empty_study(identity: dict[str, Any]) -> bytes:
-    """Made in memory, so that a file is never left with half its tables."""
-    with closing(sqlite3.connect(":memory:")) as connection:
-        study = optuna.create_study(
-            study_name=NAME, storage=_storage(lambda: connection), direction="maximize"
-        )
-        study.set_user_attr("identity", identity)
-        return connection.serialize()
+    """Made elsewhere, so that a study is never left with half its tables."""
+    with tempfile.TemporaryDirectory(prefix="echomote-") as folder:
+        with closing(sqlite3.connect(draft := Path(folder, "study"))) as connection:
+            connection.execute("PRAGMA synchronous = OFF")
+            study = optuna.create_study(
+                study_name=NAME, storage=_storage(lambda: connection), direction="maximize"
+            )
+            study.set_user_attr("identity", identity)
+        return draft.read_bytes()
 
 
 @contextmanager
@@ -98,16 +113,19 @@ def _claimed(path: Path) -> Iterator[None]:
 
 
 def _identity(trials: Trials, settings: Mapping[str, Any]) -> dict[str, Any]:
-    problem = trials.problem
-    parameters = {k: v for k, v in problem.estimator.get_params().items() if k not in SAME_ANSWERS}
-    named = {"echomote's version": __version__, "the estimator": type(problem.estimator).__name__}
-    named |= parameters | dict(settings)
-    data = {
-        name: value for name, value in vars(problem).items() if name not in ("estimator", "budget", "default")
-    }
+    estimator, digest = trials.problem.estimator, hashlib.sha256()
+    parameters = {name: value for name, value in estimator.get_params().items() if name not in SAME_ANSWERS}
+    named = {"the estimator": type(estimator).__name__} | parameters | dict(settings)
+    for part in trials.problem.job.contents():
+        values = np.asarray(part)
+        digest.update(repr(values.shape).encode())
+        digest.update(
+            values.astype("<f8").tobytes() if values.dtype.kind in "fb" else repr(values.tolist()).encode()
+        )
     return {
+        "format": FORMAT,
         "settings": {name: _as_text(value) for name, value in named.items()},
-        "data": joblib.hash(data, "sha1", coerce_mmap=True),
+        "data": digest.hexdigest(),
         "space": repr(trials.space),
     }
 
@@ -117,15 +135,22 @@ def _as_text(value: Any) -> str:
         return repr(value)
 
 
-def _require_same(path: Path, stored: dict[str, Any], identity: dict[str, Any]) -> None:
+def _require_same(path: Path, stored: dict[str, Any], identity: dict[str, Any], trials: Trials) -> None:
+    if stored.get("format", 1) > FORMAT:
+        raise InputError(f"the study {path} has the newer format {stored['format']}. Upgrade echomote.")
+    # A setting that is newer than the study had its default then.
+    defaults = {
+        name: _as_text(value) for name, value in type(trials.problem.estimator)().get_params().items()
+    }
+    before = defaults | stored["settings"]
     changes = [
-        f"{name} was {stored['settings'].get(name, 'None')} and is now {now}"
+        f"{name} was {before.get(name, 'None')} and is now {now}"
         for name, now in identity["settings"].items()
-        if stored["settings"].get(name, "None") != now
+        if before.get(name, "None") != now
     ]
     if changes:
         reason = f"other settings: {'; '.join(changes[:5])}"
-    elif stored["data"] != identity["data"]:
+    elif not _is_same_data(stored, identity, trials):
         reason = "other data: the recordings, their targets or their groups differ"
     elif stored["space"] != identity["space"]:
         reason = "another space of settings"
@@ -133,4 +158,20 @@ def _require_same(path: Path, stored: dict[str, Any], identity: dict[str, Any]) 
         return
     raise InputError(
         f"the study {path} was made with {reason}. Name another file, or delete it to start again."
+    )
+
+
+def _is_same_data(stored: dict[str, Any], identity: dict[str, Any], trials: Trials) -> bool:
+    """An older format's digest cannot be made again, so its best and its worst trial must score as they did."""
+    if stored.get("format") == FORMAT:
+        return bool(stored["data"] == identity["data"])
+    scored = sorted(
+        (record for record in trials.records() if "score" in record), key=lambda record: record["score"]
+    )
+    checked = scored[:1] + scored[1:][-1:]
+    return all(
+        math.isclose(1 - score.parts.mean(), 1 - record["score"], rel_tol=SCORE_TOLERANCE, abs_tol=1e-9)
+        for record, score in zip(
+            checked, trials.scores([record["params"] for record in checked]), strict=True
+        )
     )

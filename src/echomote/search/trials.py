@@ -4,7 +4,7 @@ import importlib.util
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -13,11 +13,12 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from echomote.errors import InputError, ToolError
-from echomote.search.forgetful import Forgetful
+from echomote.search.forgetful import forgetful
 from echomote.search.nearby import Nearby, stays_nearby
-from echomote.search.problem import Problem, Score
+from echomote.search.problem import Problem
 from echomote.search.space import Params, Range, Space
 from echomote.targets.costs import Footprint
+from echomote.training.job import Score
 
 ROUND = 4
 RANDOM_TRIALS = 8
@@ -26,8 +27,8 @@ UNPRUNED_TRIALS = 3
 CONTENDING_LEAD = 2.0  # standard errors over the default, on all the data
 PATIENCE = 12  # trials in a row without a contender, after which a search of no set length ends
 
-Job = tuple[Params, int, bool]  # the arguments of Problem.score
-Scorer = Callable[[Sequence[Job]], Iterable[Score]]
+Task = tuple[Params, int, bool]  # settings, a reservoir's seed, and whether to score on the subset
+Scorer = Callable[[Sequence[Task]], Iterable[Score]]
 Record = dict[str, Any]
 
 
@@ -54,6 +55,7 @@ class Trials:
     seeds: Sequence[int]  # a reservoir for each
     sampler: str = "tpe"
     sampler_seed: int = 0
+    unfinished: list[optuna.Trial] = field(default_factory=list)  # that a killed search left running
 
     def __post_init__(self) -> None:
         # Under a budget the size is not searched: each trial takes the largest that fits.
@@ -62,9 +64,9 @@ class Trials:
         self.searched = {name: each for name, each in self.space.items() if each is not self.units}
         self._default_scores: dict[bool, Score] = {}  # on the subset, and on all
         self.problem.default, footprint = self.plan(optuna.trial.FixedTrial(self.starts()[0]))
-        self.trusts_default = self._fits(footprint) and self.problem.trusts(self.problem.default)
+        self.trusts_default = self.fits(footprint) and self.problem.trusts(self.problem.default)
 
-    def _fits(self, footprint: Footprint | None) -> bool:
+    def fits(self, footprint: Footprint | None) -> bool:
         return not (self.problem.budget and footprint) or self.problem.budget.load(footprint) <= 1
 
     def starts(self) -> list[Params]:
@@ -83,11 +85,9 @@ class Trials:
         size: int = ROUND,
         may_end_early: bool = False,
     ) -> None:
-        """Until the study has `count` trials. Those that a killed search left running come first."""
+        """Until the study has `count` trials. The unfinished ones come first."""
         starts, known = self.starts(), self.study.get_trials(deepcopy=False)
-        trials = [
-            optuna.Trial(self.study, each._trial_id) for each in known if each.state == TrialState.RUNNING
-        ]
+        trials, self.unfinished = self.unfinished, []
         asked = sum(each.state != TrialState.WAITING for each in known)
         while trials or asked < count:
             if may_end_early and not trials and asked % size == 0 and self._is_settled():
@@ -119,7 +119,7 @@ class Trials:
         seed = int(np.random.SeedSequence([self.sampler_seed, number]).generate_state(1)[0])
         if self.sampler == "tpe" and best is not None and stays_nearby(number):
             return Nearby(best, seed)
-        return Forgetful(make_sampler(self.sampler, seed))
+        return forgetful(make_sampler(self.sampler, seed), self.study)
 
     def _run_round(self, trials: list[optuna.Trial]) -> None:
         live: dict[optuna.Trial, Record] = {}
@@ -129,11 +129,11 @@ class Trials:
             self.study.sampler = self._sampler_for(trial.number, best)
             params, footprint = self.plan(trial)
             record = {"number": trial.number, "params": params} | (asdict(footprint) if footprint else {})
-            if not self._fits(footprint):
+            if not self.fits(footprint):
                 self._finish(trial, record | {"state": "too large"})
             else:
                 live[trial] = record
-        if self.problem.has_subset:
+        if self.problem.subset:
             self._prune(live)
         for (trial, record), score in zip(
             live.items(), self._scored([r["params"] for r in live.values()], self.seeds), strict=True

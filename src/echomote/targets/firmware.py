@@ -11,13 +11,11 @@ from typing import Literal
 import numpy as np
 
 from echomote.errors import BudgetError
-from echomote.model import Model
 from echomote.targets import qemu, simavr
 from echomote.targets.chips import Target, get_target
 from echomote.targets.processes import SUPPORT, failure, run_tool
 
 RUN_SECONDS = 600.0
-SLOWEST_UNIT_STEPS = 2000  # a second: floats on a simulated AVR, on a busy machine
 
 # As Arduino builds, less link-time optimisation, which would move work across the probe's marks.
 _FLAGS = ("-std=gnu99", "-Os", "-ffp-contract=off", "-ffunction-sections", "-fdata-sections", "-fno-common")
@@ -40,9 +38,19 @@ class Sizes:
 class Cost:
     """What one slot measured, in the target's unit."""
 
-    calls: int
-    total: int
-    worst: int
+    each: np.ndarray  # in the order of the calls
+
+    @property
+    def calls(self) -> int:
+        return len(self.each)
+
+    @property
+    def total(self) -> int:
+        return int(self.each.sum())
+
+    @property
+    def worst(self) -> int:
+        return int(self.each.max())
 
     @property
     def mean(self) -> float:
@@ -75,13 +83,6 @@ def build_firmware(target: Target | str, sources: Mapping[str, str], *, flags: S
     chip.require_tools(simulator=False)
     with tempfile.TemporaryDirectory(prefix="echomote-") as name:
         return _build(chip, sources, flags, Path(name))
-
-
-def time_limit(model: Model, steps: int) -> float:
-    """Seconds after which a simulator that runs the reservoir for so many steps must be stuck."""
-    assert model.reservoir is not None
-    at_once = model.stream.cut.overlap if model.stream else 1
-    return RUN_SECONDS + steps * at_once * model.reservoir.units / SLOWEST_UNIT_STEPS
 
 
 def run_firmware(
@@ -207,5 +208,4 @@ def _costs(target: Target, tags: np.ndarray, ticks: np.ndarray) -> dict[int, Cos
     rate = 1.0 if target.unit == "cycles" else qemu.machine_of(target).ticks_per_instruction
     counts = np.rint(ticks / rate).astype(np.int64)
     counts -= counts[tags == _OVERHEAD].max(initial=0)
-    by_slot = {int(slot): counts[tags == slot] for slot in np.unique(tags[tags < _OVERHEAD])}
-    return {slot: Cost(len(each), int(each.sum()), int(each.max())) for slot, each in by_slot.items()}
+    return {int(slot): Cost(counts[tags == slot]) for slot in np.unique(tags[tags < _OVERHEAD])}

@@ -1,10 +1,15 @@
-"""Counts what a reservoir's firmware does and holds. costs.py prices each count for a chip."""
+"""Counts what a reservoir's firmware does and holds. prices.py prices each count for a chip."""
 
 from collections import Counter
 
-from echomote.codegen.layout import FEATURES_AT_ONCE, LONGEST_UNROLLED, OUTPUTS_AT_ONCE, Kernel, Layout
+import numpy as np
+
+from echomote.codegen import projection
+from echomote.codegen.kernels import Kernel
+from echomote.codegen.layout import Layout
+from echomote.codegen.projection import FEATURES_AT_ONCE, OUTPUTS_AT_ONCE
 from echomote.codegen.text import size_of
-from echomote.model import Block, Linear, Ring
+from echomote.model import POOLINGS, Block, Linear, Ring
 
 Counts = Counter[str]
 
@@ -13,15 +18,11 @@ def scaled(counts: Counts, factor: float) -> Counts:
     return Counter({name: count * factor for name, count in counts.items()})  # type: ignore[misc]
 
 
-def _wiring(kernel: Kernel) -> str:
-    if kernel.block.fan_in < kernel.width:
-        return "one input" if kernel.block.fan_in == 1 else "inputs in turn"
-    return "unrolled inputs" if kernel.block.fan_in <= LONGEST_UNROLLED else "looped inputs"
-
-
-def _unit_work(layout: Layout, kernel: Kernel, block: Block) -> Counts:
-    work = Counter({"unit": 1, _wiring(kernel): block.fan_in, "tanh": int(block.activation == "tanh")})
-    work["leak"] = int(block.leak != 1 << layout.format.fraction or "leak" in kernel.arguments)
+def _unit_work(kernel: Kernel, block: Block) -> Counts:
+    work = Counter(
+        {"unit": 1, f"{kernel.wiring} inputs": block.fan_in, "tanh": int(block.activation == "tanh")}
+    )
+    work["leak"] = kernel.leaky
     if not kernel.hand_tuned:
         work.update(
             {"compiled unit": 1, "compiled input": block.fan_in, "compiled member": len(kernel.fields)}
@@ -30,18 +31,16 @@ def _unit_work(layout: Layout, kernel: Kernel, block: Block) -> Counts:
         work.update({"sparse unit": 1, "sparse weight": block.recurrent_rows()[0].shape[1]})
     elif isinstance(block.recurrence, Ring) and block.recurrence.jump:
         work.update({"jumping unit": 1, "hub": 1 / block.recurrence.jump})  # type: ignore[arg-type]
-    for member, kind in kernel.fields.items():
-        if member != "x":
-            work["sum" if member == "segment" else member] += 1
-            work["wide sum"] += size_of(kind) == 4
+    work.update(block.pooling)
+    work["wide sum"] = sum(size_of(kind) == 4 for member, kind in kernel.fields.items() if member != "x")
     return work
 
 
 def _block_work(layout: Layout, frame: int) -> Counts:
     work: Counts = Counter()
-    for member in layout.placed:
+    for member in layout.members:
         if member.frame == frame:
-            work += scaled(_unit_work(layout, member.kernel, member.block), member.block.units)
+            work += scaled(_unit_work(member.kernel, member.block), member.block.units)
             work["block"] += 1
     return work
 
@@ -61,16 +60,17 @@ def push_work(layout: Layout, worst: bool = False) -> Counts:
     return work
 
 
-def answer_work(layout: Layout, linear: Linear, steps: float) -> Counts:
-    """Of the reset and the answer, for a recording of that many steps."""
-    blocks, batches = layout.reservoir.blocks, len(layout.feature_batches)
-    means = [[kind for kind in block.spans if kind not in ("last", "max")] for block in blocks]
+def recording_work(layout: Layout, linear: Linear, steps: float) -> Counts:
+    """Of the reset, that many pushes, and the answer."""
+    blocks, batches = layout.reservoir.blocks, sum(1 for _ in projection.batches(layout))
+    averaged = sum(_averaged(block) for block in blocks)
     work = Counter(
         {
             "answer": 1,
             "output": linear.outputs,
             "feature": layout.reservoir.features,
-            "mean": sum(len(kinds) * block.units for kinds, block in zip(means, blocks, strict=True)),
+            "averaged feature": averaged,
+            "masked value": sum(block.gathered for block in blocks if block.kept is not None),
             "weight" if linear.weights.itemsize != 2 else "wide weight": linear.weights.size,
             "batch": batches,
             "weighed feature": layout.reservoir.features * -(-linear.outputs // OUTPUTS_AT_ONCE),
@@ -81,7 +81,12 @@ def answer_work(layout: Layout, linear: Linear, steps: float) -> Counts:
     )
     for rate in layout.rates if layout.replayed else []:
         work += scaled(_block_work(layout, rate.frame), steps / rate.frame)
-    return work
+    return work + scaled(push_work(layout), steps)
+
+
+def _averaged(block: Block) -> int:
+    summed = np.array([POOLINGS[kind].sums is not None for kind in block.spans], bool)
+    return int(summed[block.feature_places() // block.units].sum())
 
 
 def code_parts(layout: Layout, outputs: int) -> Counts:
@@ -97,18 +102,25 @@ def code_parts(layout: Layout, outputs: int) -> Counts:
             "unrolled sum": len(summing) * layout.reservoir.channels * (layout.reservoir.channels <= 4),
             "tap": len(layout.reservoir.taps),
             "differences": int(any(rate.differenced for rate in layout.rates)),
-            "replay": len(layout.replays) * layout.replayed,
-            "replayed block" if layout.replayed else "block": len(layout.placed),
+            "replay": len(projection.replays(layout)),
+            "replayed block" if layout.replayed else "block": len(layout.members),
             "run": len(layout.runs) * (not layout.replayed),
-            "division": int(layout.pools("mean", "positive", "change", "segments")),
+            "division": int(layout.averages),
             "wide steps": int(layout.steps_type != "uint8_t"),
         }
     )
     for kernel in layout.kernels:
-        parts.update({"kernel": 1, kernel.recurrence: 1, "tanh": int(kernel.block.activation == "tanh")})
-        parts[_wiring(kernel)] += kernel.block.fan_in if _wiring(kernel) == "unrolled inputs" else 1
+        parts.update(
+            {
+                "kernel": 1,
+                kernel.recurrence: kernel.block.recurrence is not None,
+                "masks": kernel.block.kept is not None,
+                "tanh": int(kernel.block.activation == "tanh"),
+            }
+        )
+        parts[f"{kernel.wiring} inputs"] += kernel.block.fan_in if kernel.wiring == "unrolled" else 1
         parts["hand-tuned"] += kernel.hand_tuned
-        parts["leak"] += "leak" in kernel.arguments or kernel.block.leak != 1 << layout.format.fraction
+        parts["leak"] += kernel.leaky
         parts["wide sum"] += sum(size_of(kind) == 4 for kind in kernel.fields.values())
         parts.update(kernel.block.pooling)
     return parts
@@ -124,7 +136,10 @@ def stack_parts(layout: Layout, outputs: int, aligned: bool) -> Counts:
         2 if layout.format.integer else 4
     )
     if layout.replayed:
-        cells = max(sum(k.largest * k.cell_bytes(aligned) for k in kernels) for kernels in layout.replays)
+        cells = max(
+            sum(k.largest * k.cell_bytes(aligned) for k in each.kernels)
+            for each in projection.replays(layout).values()
+        )
         answering += cells + copies + between
     else:
         pushing += copies + between

@@ -18,6 +18,7 @@ __attribute__((section(".probe_data")))
 static struct {
     const uint32_t *stack_bottom, *stack_top;
     uint32_t slot, started;
+    uint8_t small[2];
     stream_t input, output, log;
 } probe;
 
@@ -68,6 +69,25 @@ void probe_read(void *data, size_t size)
 void probe_write(const void *data, size_t size)
 {
     append(&probe.output, data, size);
+}
+
+uint8_t probe_read_byte(void)
+{
+    probe_read(probe.small, 1);
+    return probe.small[0];
+}
+
+int16_t probe_read_word(void)
+{
+    probe_read(probe.small, 2);
+    return (int16_t)(probe.small[0] | probe.small[1] << 8);
+}
+
+void probe_write_word(int value)
+{
+    probe.small[0] = (uint8_t)value;
+    probe.small[1] = (uint8_t)(value >> 8);
+    probe_write(probe.small, 2);
 }
 
 __attribute__((noinline)) void probe_begin(uint32_t slot)

@@ -3,6 +3,8 @@
  *   void probe_main(void)      the firmware defines this, in place of main
  *   probe_read(data, size)     the next input bytes; the run ends normally when too few are left
  *   probe_write(data, size)    appends to the output; every target is little-endian
+ *   probe_read_byte(), probe_read_word(), probe_write_word(value)
+ *                              the same for 8 and 16 bits, with no buffer on the caller's stack
  *   PROBE_BEGIN(slot); call(); PROBE_END(slot);
  *                              times the call; slot is a constant from 0 to 7, and pairs do not nest
  *
@@ -36,11 +38,31 @@ static inline __attribute__((always_inline)) void probe_write(const void *data, 
     while (size--) GPIOR1 = *byte++;
 }
 
+static inline __attribute__((always_inline)) uint8_t probe_read_byte(void)
+{
+    return GPIOR1;
+}
+
+static inline __attribute__((always_inline)) int16_t probe_read_word(void)
+{
+    const uint8_t low = GPIOR1;
+    return (int16_t)(low | (unsigned)GPIOR1 << 8);
+}
+
+static inline __attribute__((always_inline)) void probe_write_word(int value)
+{
+    GPIOR1 = (uint8_t)value;
+    GPIOR1 = (uint8_t)(value >> 8);
+}
+
 #else
 
 void probe_main(void);
 void probe_read(void *data, size_t size);
 void probe_write(const void *data, size_t size);
+uint8_t probe_read_byte(void);
+int16_t probe_read_word(void);
+void probe_write_word(int value);
 void probe_begin(uint32_t slot);
 void probe_end(void);
 

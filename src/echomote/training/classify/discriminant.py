@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from echomote.model import Array
-from echomote.training.classify.calibration import fit_sharpness, smooth_accuracy
 from echomote.training.classify.logistic import fit_logistic, held_out_scores
 from echomote.training.folds import stratified_folds
+from echomote.training.pooled.calibration import fit_sharpness, smooth_accuracy
 from echomote.training.ridge import RidgePath
 
 READOUTS = ("auto", "ridge", "lda", "logistic")

@@ -1,6 +1,5 @@
 """Adds up the readout's statistics over more recordings than memory holds, here or on a cluster's workers."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -13,9 +12,9 @@ from echomote.compute.resources import current, progress_bar
 from echomote.compute.threads import in_order
 from echomote.data.dataset import LazyRecordings
 from echomote.engine.recordings import BATCH_RECORDINGS
-from echomote.errors import EchomoteWarning, InputError
+from echomote.errors import InputError
 from echomote.model import Array, Reservoir, Signal, Standardiser
-from echomote.training.pooled.examples import Examples
+from echomote.training.pooled.examples import Examples, warn_if_cut
 from echomote.training.pooled.standardise import in_deviations
 from echomote.training.ridge import Moments
 
@@ -79,13 +78,8 @@ def sum_batches(
             total = sums.plus(total)
             advance(sums.count)
     assert total is not None
-    # The estimator warns of the sample's own recordings.
-    if total.longest > reservoir.max_steps >= examples.statistics.longest:
-        message = (
-            f"a recording has {total.longest:,} steps; this model reads only the first "
-            f"{reservoir.max_steps:,} (max_steps)."
-        )
-        warnings.warn(message, EchomoteWarning, stacklevel=2)
+    if examples.statistics.longest <= reservoir.max_steps:  # the job warns of the sample's own recordings
+        warn_if_cut(reservoir, total.longest)
     return total.moments
 
 

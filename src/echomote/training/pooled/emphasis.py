@@ -24,10 +24,11 @@ def families(reservoir: Reservoir) -> list[Array]:
     found: dict[tuple[int, str], list[Array]] = defaultdict(list)
     start = 0
     for tap, block in zip(taps, reservoir.blocks, strict=True):
-        for kind in block.spans:
-            found[tap, kind].append(np.arange(start, start + block.units))
-            start += block.units
-    return [np.concatenate(runs) for runs in found.values()]
+        kinds = block.feature_poolings()
+        for kind in block.pooling:
+            found[tap, kind].append(start + np.flatnonzero(kinds == kind))
+        start += block.features
+    return [np.concatenate(runs) for runs in found.values() if any(map(len, runs))]
 
 
 def emphasis(

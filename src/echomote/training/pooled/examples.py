@@ -1,5 +1,6 @@
 """The recordings that a pooled model learns from, and the sample of them that scaling and validation use."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from echomote import engine
 from echomote.engine.mapped import detached
-from echomote.errors import InputError
+from echomote.errors import EchomoteWarning, InputError
 from echomote.model import Array, Label, Reservoir, Standardiser
 from echomote.model.limits import MAX_STEPS
 from echomote.training.folds import grouped_folds, stratified_folds
@@ -45,7 +46,7 @@ class Examples:
         self.statistics = SignalStatistics(engine.pack(sample, None, numbers))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Trials read only the sample, so only that is sent to a worker, or tells one study from another."""
+        """Trials read only the sample, so only that is sent to a worker."""
         return vars(self) | {"recordings": (), "kept": {}}
 
     def _read(self, row: int) -> Array:
@@ -105,3 +106,9 @@ class Examples:
             if self.groups is None
             else grouped_folds(self.classes[self.rows], self.groups[self.rows], count)
         )
+
+
+def warn_if_cut(reservoir: Reservoir | None, longest: int) -> None:
+    if reservoir and longest > (most := reservoir.max_steps):
+        message = f"a recording has {longest:,} steps; this model reads only the first {most:,} (max_steps)."
+        warnings.warn(message, EchomoteWarning, stacklevel=4)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from echomote.engine.readout import standardise
 from echomote.model import Array, Standardiser
 from echomote.model.formats import FEATURE_UNIT, POOLED_FRACTION
 
@@ -24,4 +23,4 @@ def fit_standardiser(features: Array, floor: float = DEVIATION_FLOOR, zoom: floa
 
 def in_deviations(standardiser: Standardiser, features: Array) -> Array:
     """The very features that the model's readout will see, in float64 with a deviation of about the zoom."""
-    return np.multiply(standardise(standardiser, features), 1 / FEATURE_UNIT, dtype=np.float64)
+    return np.multiply(standardiser.of(features), 1 / FEATURE_UNIT, dtype=np.float64)

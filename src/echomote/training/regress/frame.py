@@ -1,4 +1,4 @@
-"""Fits a regressor that answers at every step: draws the reservoir, runs it once, and solves the readout."""
+"""A regressor's settings, and all of one that answers at every step but its readout's weights."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,13 +11,16 @@ from echomote.engine.series import Runner
 from echomote.errors import InputError
 from echomote.model import Array, Model, Reservoir, Signal, changed, limits
 from echomote.model.formats import POOLED_FRACTION
-from echomote.model.regression import BIAS_LIMIT, Bounds, Learning, Stepwise, Targets, product_shift
+from echomote.model.online import BIAS_LIMIT, Learning, product_shift
+from echomote.model.regression import Bounds, Stepwise, Targets
+from echomote.training.job import Parameters
+from echomote.training.regress.bounds import given_bounds
 from echomote.training.regress.rows import Rows
 from echomote.training.regress.series import Series
 from echomote.training.reservoir.draw import make_reservoir, make_signal
 from echomote.training.reservoir.settings import Settings
 from echomote.training.reservoir.topologies import DEEP_LAYERS
-from echomote.training.rules import is_sequence
+from echomote.training.rules import between, is_sequence, one_of, positive
 
 UNITS = 200
 SPECTRAL_RADIUS = 0.85
@@ -26,8 +29,25 @@ INPUT_SCALING = 0.1
 # ring remembers the input; the others bend it, at ever slower rates.
 RINGS = ((4, 1.0, 1), (1, 1.0, 6), (1, 0.5, 3), (1, 0.25, 3), (1, 0.0625, 3))
 DEEP_LEAK = 0.5  # of the later layers, which then remember what the first has computed
+CHIP_FORGETTING = 0.998
 LEARNING_ROOM = 4  # integer weights that go on learning may grow this many times
 FLOOR_SHARE = 0.25  # of the states' mean energy, given to the bias in NLMS
+
+
+def regressor_settings(parameters: Parameters) -> Settings:
+    """Checks an ESNRegressor's parameters, and picks out the reservoir's."""
+    for name, rule in {
+        "alpha": positive(1e12),
+        "online": one_of("nlms", "rls"),
+        "forgetting": between(0.5, 1),
+    }.items():
+        if parameters[name] is not None:
+            rule.check(name, parameters[name])
+    given_bounds(parameters["output_range"], 1)
+    positive(1).check("learning_rate", parameters["learning_rate"])
+    return Settings.of(
+        {**parameters, "washout": 0 if parameters["washout"] is None else parameters["washout"]}
+    )
 
 
 def stepwise_settings(settings: Settings, washout: int) -> Settings:
@@ -162,8 +182,8 @@ class Frame:
     @classmethod
     def behind(cls, model: Model, mean: Array, deviation: Array) -> tuple["Frame", Array]:
         """The frame and coefficients that would give this model, less its bounds."""
-        readout, reservoir = model.readout, model.reservoir
-        assert isinstance(readout, Stepwise) and reservoir is not None
+        readout, reservoir = model.readout_as(Stepwise), model.reservoir
+        assert reservoir is not None
         targets, tiled = readout.targets, partial(np.tile, reps=len(readout.leads))
         one, counts = (
             (1 << POOLED_FRACTION, 2.0 ** (POOLED_FRACTION - readout.shift)) if model.integer else (1, 1.0)
@@ -183,8 +203,10 @@ class Frame:
         return frame, np.vstack([weights, bias - (readout.centre / one) @ weights])
 
 
-def draw_frame(series: Series, settings: Settings, seed: int, learning: Learning | None = None) -> Frame:
-    settings = stepwise_settings(settings, series.washout)
+def draw_frame(series: Series, parameters: Parameters, seed: int) -> Frame:
+    settings, rule = stepwise_settings(regressor_settings(parameters), series.washout), parameters["online"]
+    rate = parameters["learning_rate"] if rule == "nlms" else parameters["forgetting"] or CHIP_FORGETTING
+    learning = Learning("nlms" if rule == "nlms" else "rls", float(rate)) if rule else None
     signal = make_signal(settings, series.statistics, series.channel_names, series.sample_rate)
     pooled = make_reservoir(settings, series.statistics, seed)
     reservoir = changed(pooled, blocks=tuple(changed(block, pooling=()) for block in pooled.blocks))
@@ -192,6 +214,7 @@ def draw_frame(series: Series, settings: Settings, seed: int, learning: Learning
     if names is None and series.feeds:
         names = [signal.channels[channel] for channel in series.feeds]
     names = target_names(names, len(series.mean))
+    bounds = given_bounds(parameters["output_range"], len(names))
     return Frame(
-        signal, reservoir, names, series.mean, series.deviation, series.leads, series.feeds, learning
+        signal, reservoir, names, series.mean, series.deviation, series.leads, series.feeds, learning, bounds
     )

@@ -1,21 +1,26 @@
 """Fits a regressor that gives numbers for a whole recording, on the classifier's pooled features."""
 
-import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from echomote.errors import InputError
-from echomote.model import Array, Linear, Model, Reservoir, Standardiser
+from echomote.model import Array, Linear, Model, Reservoir, Signal, Standardiser
 from echomote.model.formats import FEATURE_LIMIT, FEATURE_UNIT
 from echomote.model.regression import Overall, Targets
-from echomote.training.classify.fit import blank_classifier
+from echomote.training.job import Fitted, Parameters, Score
 from echomote.training.pooled.examples import Examples
-from echomote.training.pooled.features import Features
+from echomote.training.pooled.features import Features, extract
+from echomote.training.pooled.job import PooledJob
 from echomote.training.pooled.standardise import fit_standardiser
-from echomote.training.regress.frame import integer_targets, power_of_two_above, target_names
+from echomote.training.regress.frame import (
+    integer_targets,
+    power_of_two_above,
+    regressor_settings,
+    target_names,
+)
 from echomote.training.regress.scores import Tally, half_widths
 from echomote.training.reservoir.quantise import SCORE_LIMIT
 from echomote.training.reservoir.settings import Settings
@@ -67,7 +72,7 @@ class Solved:
     errors: Array  # (recordings, targets) in deviations, each from a fit without that recording or its group
 
 
-def solve_overall(examples: Measured, features: Features, alpha: float | None) -> Solved:
+def _solve(examples: Measured, features: Features, alpha: float | None) -> Solved:
     path, folds = features.path, examples.folds()
     alphas = [alpha] if alpha else (GROUP_ALPHAS if folds else ALPHAS).tolist()
     held_out = (
@@ -80,7 +85,7 @@ def solve_overall(examples: Measured, features: Features, alpha: float | None) -
     return Solved(float(alphas[best]), errors[best])
 
 
-def overall_model(examples: Measured, features: Features, alpha: float) -> Model:
+def _model(examples: Measured, features: Features, alpha: float) -> Model:
     path, deviation = features.path, examples.deviation
     coefficients = path.coefficients(alpha)
     weights, bias = coefficients.T / FEATURE_UNIT, path.target_mean - path.feature_mean @ coefficients
@@ -99,15 +104,32 @@ def overall_model(examples: Measured, features: Features, alpha: float) -> Model
     return Model(features.signal, features.reservoir, Overall(targets, linear), None)
 
 
-def blank_overall(examples: Measured, settings: Settings, seed: int) -> Model:
-    """A classifier that costs what the regressor will."""
-    stand_in = copy.copy(examples)
-    stand_in.labels = tuple(range(len(examples.names)))
-    return blank_classifier(stand_in, settings, 16, seed)
+class OverallRegression(PooledJob):
+    examples: Measured
 
+    def settings(self, parameters: Parameters) -> Settings:
+        return regressor_settings(parameters)
 
-def overall_notes(examples: Measured, solved: Solved) -> dict[str, Any]:
-    truth, errors = examples.values[examples.rows, None], (solved.errors * examples.deviation)[:, None]
-    tally = Tally((0,), examples.names)
-    tally.add(truth, truth + errors, {"mean": examples.mean})
-    return {"validation": tally.summary(), "intervals": half_widths(errors), "alpha": solved.alpha}
+    def _train(self, parameters: Parameters, settings: Settings, seed: int, threads: int) -> Fitted:
+        examples, features = self.examples, extract(self.examples, settings, seed, threads)
+        solved = _solve(examples, features, parameters["alpha"])
+        truth, errors = examples.values[examples.rows, None], (solved.errors * examples.deviation)[:, None]
+        tally = Tally((0,), examples.names)
+        tally.add(truth, truth + errors, {"mean": examples.mean})
+        notes = {"validation": tally.summary(), "intervals": half_widths(errors), "alpha": solved.alpha}
+        notes |= {"target_mean": examples.mean.tolist(), "target_deviation": examples.deviation.tolist()}
+        return Fitted(_model(examples, features, solved.alpha), notes)
+
+    def _untrained(self, parameters: Parameters, signal: Signal, reservoir: Reservoir) -> Model:
+        ones = np.ones(len(self.examples.names), np.float32)
+        readout = Overall(Targets(self.examples.names, ones, ones), Linear.blank(reservoir, len(ones), 16))
+        return Model(signal, reservoir, readout, None)
+
+    def score(self, parameters: Parameters, seed: int, folds: int, keep: bool) -> Score:
+        """By the squared error of recordings that were left out."""
+        features = extract(self.examples, self.settings(parameters), seed, 1, whole=False)
+        errors = np.square(_solve(self.examples, features, parameters["alpha"]).errors).mean(axis=1)
+        return Score(-errors, {"nmse": float(errors.mean())})
+
+    def contents(self) -> Iterator[object]:
+        yield from (*super().contents(), self.examples.values)

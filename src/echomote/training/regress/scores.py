@@ -1,6 +1,6 @@
 """Scores a regressor beside two plain baselines, and measures the held-out errors that give its intervals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,7 +58,7 @@ def fit_linear(series: Series) -> tuple[dict[str, Any], dict[str, Any]]:
     return described(validated.held_out), described(validated.coefficients())
 
 
-def linear_predictions(linear: dict[str, Any], x: Array) -> Array:
+def linear_predictions(linear: Mapping[str, Any], x: Array) -> Array:
     """(time, outputs)."""
     lags = Lags(linear["lags"], np.array(linear["centre"]), np.array(linear["scale"]))
     coefficients = np.array(linear["coefficients"])
@@ -95,7 +95,7 @@ class Tally:
         self.rows += len(truth)
 
     def add_series(
-        self, x: Array, y: Array, predicted: Array, start: int, linear: dict[str, Any] | None
+        self, x: Array, y: Array, predicted: Array, start: int, linear: Mapping[str, Any] | None
     ) -> Array:
         """Scores the steps from `start` on, and returns their errors."""
         truth = ahead(np.asarray(y, np.float64), self.leads, start)
@@ -154,8 +154,8 @@ def held_out_notes(
 
     With them come the bounds for the model that learns all the rows: this one's, unless they are to be chosen.
     """
-    readout, reservoir = model.readout, model.reservoir
-    assert isinstance(readout, Stepwise) and reservoir is not None
+    readout, reservoir = model.readout_as(Stepwise), model.reservoir
+    assert reservoir is not None
     source = series.validation or series
     total = int(source.rows.sum())
     cut = 0 if series.validation else int(CUTS[-1] * total)
@@ -177,7 +177,7 @@ def held_out_notes(
         bounds = kept_bounds(sides, series.low, series.high)
     tally = Tally(readout.leads, readout.targets.names)
     errors = [
-        tally.add_series(x, y, reader.values(reader.bounded(each)), start, linear)
+        tally.add_series(x, y, reader.values(reader.readout.bounded(each)), start, linear)
         for (x, y, start), each in zip(stretches, sums, strict=True)
     ]
     notes = {"validation": tally.summary(), "intervals": half_widths(np.concatenate(errors))}
@@ -208,7 +208,7 @@ def _loop_errors(reader: Reader, runner: Runner, stretches: list[tuple[Array, Ar
         for origin in start + picks[(end - count <= picks) & (picks < end)] - (end - count):
             state = runner.advance(x[runner.done[0] : origin + 1])[-1:]
             forks.append(runner.fork())
-            firsts.append(reader.values(reader.sums(state))[0, 0])
+            firsts.append(reader.values(reader.sums(runner, state))[0, 0])
             known.append(x[np.minimum(origin + 1 + np.arange(steps), len(x) - 1)])
             truth.append(y[origin + lead :][:steps])
     return close_loop(reader, Runner.join(forks), np.array(firsts), np.array(known)) - truth

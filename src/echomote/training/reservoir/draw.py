@@ -73,7 +73,7 @@ def _max_steps(settings: Settings, longest: int, frame: int, blocks: list[Block]
             f"a recording of {needed:,} steps is longer than the {most:,} that this model can pool. "
             "Cut it into windows, or raise frame."
         )
-    kept = settings.keep_frames or blocks[0].segments
+    kept = settings.keep_frames or any(block.segments for block in blocks)
     usual = min(most, max(KEPT_ROOM * longest, settings.washout + 1)) if kept else most
     return int(settings.max_steps or usual)
 

@@ -1,11 +1,11 @@
 """The settings that describe a reservoir before it is drawn. ESNClassifier's docstring explains each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeAlias, TypeVar
 
 from echomote.errors import InputError
-from echomote.model import POOLINGS, Pooling, limits
+from echomote.model import POOLINGS, limits
 from echomote.training.rules import between, is_sequence, one_of, positive, whole
 
 Value = TypeVar("Value")
@@ -56,13 +56,13 @@ class Settings:
                 rule.check(name, value)
 
     @classmethod
-    def of(cls, parameters: dict[str, Any]) -> "Settings":
+    def of(cls, parameters: Mapping[str, Any]) -> "Settings":
         """Picks the reservoir's settings out of an estimator's parameters."""
         return cls(
             **{field.name: parameters[field.name] for field in fields(cls) if field.name in parameters}
         )
 
-    def poolings(self, default: Sequence[Pooling]) -> tuple[Pooling, ...]:
+    def poolings(self, default: Sequence[str]) -> tuple[str, ...]:
         chosen = [self.pooling] if isinstance(self.pooling, str) else self.pooling
         return tuple(kind for kind in POOLINGS if kind in (default if chosen is None else chosen))
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from echomote.errors import InputError
-from echomote.model import Block, Pooling, Ring, Sparse, limits
+from echomote.model import Block, Ring, Sparse, limits
+from echomote.model.pooling import is_segmented
 from echomote.training.reservoir import weights
 from echomote.training.reservoir.settings import Settings
 from echomote.training.rules import is_sequence
@@ -21,7 +22,7 @@ DEEP_LAYERS = 3
 FAN_IN = 10  # recurrent weights a unit, where no density is given
 DEEP_FAN_IN = 8  # weights from the layer before: a dense matrix there costs more than all the rest
 BANK_LEAKS = (1.0, 0.5, 0.25)
-DEFAULT_POOLING: tuple[Pooling, ...] = ("max", "positive", "change")
+DEFAULT_POOLING: tuple[str, ...] = ("max", "positive", "change")
 PASS_THROUGH_GAIN = 0.25  # shows four deviations of the input within +-1
 
 
@@ -127,7 +128,7 @@ def usual_input_scaling(topology: str) -> float:
 def draw(settings: Settings, layer: Layer, index: int, tap: int | None, seed: int) -> Block:
     """Each layer has a random stream of its own, so a larger bank starts with the rings of a smaller one."""
     pooling = settings.poolings(DEFAULT_POOLING)
-    segments = settings.segments if "segments" in pooling else 0
+    segments = settings.segments if is_segmented(pooling) else 0
     shape = (layer.units, layer.fan_in)
     if layer.kind == "input":
         gains = np.full(shape, PASS_THROUGH_GAIN, np.float32)

@@ -5,22 +5,50 @@ import warnings
 
 import numpy as np
 
-from echomote.engine.teaching import embed
 from echomote.errors import EchomoteWarning, InputError
-from echomote.model import Decision, Model
-from echomote.model import teaching as spec
-from echomote.model.teaching import Means, Slots, Teachable
+from echomote.model import Decision, Model, Reservoir, Signal
+from echomote.model import means as spec
+from echomote.model.means import Means, Slots
+from echomote.model.teaching import Teachable
+from echomote.training.job import Fitted, Parameters, Score
 from echomote.training.pooled.examples import Examples
+from echomote.training.pooled.job import PooledJob, windowed_settings
 from echomote.training.reservoir.settings import Settings
+from echomote.training.rules import between
 from echomote.training.teach.embedding import quantise_axes, random_axes
-from echomote.training.teach.fit import Pooled, Teaching, alarm_threshold, splits
+from echomote.training.teach.fit import Pooled, Teaching, alarm_threshold, blank_teachable, splits
 
 FEWEST_RECORDINGS = 5
+ENOUGH_FEATURES = 128
 SHRINKAGE = 10.0  # weaker whitening than a classifier's, which leaves a chip able to learn another normal
 DEVIATION_FLOOR = 0.05  # more than a classifier's, so that features saturate further from normal
 
 
-def fit_detector(
+class Detection(PooledJob):
+    def settings(self, parameters: Parameters) -> Settings:
+        return windowed_settings(parameters, integer=True)
+
+    def _train(self, parameters: Parameters, settings: Settings, seed: int, threads: int) -> Fitted:
+        return Fitted(_fit_detector(self.examples, settings, _teaching(parameters), seed, threads), {})
+
+    def _untrained(self, parameters: Parameters, signal: Signal, reservoir: Reservoir) -> Model:
+        readout = blank_teachable(reservoir, 1, _teaching(parameters))
+        return Model(signal, reservoir, readout, Decision(self.examples.labels))
+
+    def score(self, parameters: Parameters, seed: int, folds: int, keep: bool) -> Score:
+        raise InputError("normal data alone cannot tell a good detector from a poor one. Pass n_trials=0.")
+
+    def promise(self, parameters: Parameters, reservoir: Reservoir) -> float:
+        """Long frames hide a fast vibration, so the richest structure wins once it has enough features."""
+        return float(min(reservoir.features, ENOUGH_FEATURES))
+
+
+def _teaching(parameters: Parameters) -> Teaching:
+    between(1e-6, 0.5).check("false_alarm_rate", parameters["false_alarm_rate"])
+    return Teaching.of({**parameters, "teachable": 1})
+
+
+def _fit_detector(
     examples: Examples, settings: Settings, teaching: Teaching, seed: int, threads: int
 ) -> Model:
     if len(examples.rows) < FEWEST_RECORDINGS:
@@ -50,7 +78,7 @@ def fit_detector(
     )
     spread = int(np.clip(distances.mean() * unit**2, spec.LEAST_SPREAD, spec.FARTHEST))
     threshold = alarm_threshold(distances * unit**2 * spec.USUAL_SCORE / spread, teaching.false_alarm_rate)
-    mean = np.rint(embed(embedding, pooled.raw).mean(axis=0, keepdims=True)).astype(np.int16)
+    mean = np.rint(embedding.points(pooled.raw).mean(axis=0, keepdims=True)).astype(np.int16)
     head = Means(mean, int(teaching.teach_prior), Slots.free(1, dimensions, True), spread)
     # Under the largest score there is, so that an alarm is always possible.
     floor = -min(max(math.ceil(threshold), spec.USUAL_SCORE), spec.FARTHEST * spec.USUAL_SCORE // spread - 1)

@@ -7,7 +7,8 @@ import scipy.linalg
 
 from echomote.model import Array, Linear, Standardiser
 from echomote.model.formats import FEATURE_UNIT
-from echomote.model.teaching import POINT_LIMIT, Embedding
+from echomote.model.means import POINT_LIMIT
+from echomote.model.teaching import Embedding
 
 POINT_UNIT = 16  # about this many counts to a deviation within a class
 

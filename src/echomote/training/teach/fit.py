@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import scipy.stats
 
-from echomote import compute
+from echomote import compute, engine
 from echomote.engine.kernel import teach_perceptron
-from echomote.engine.teaching import embed, point_scores, squared_distances
 from echomote.errors import InputError
 from echomote.model import Array, Decision, Linear, Model, Reservoir, Signal, Standardiser, changed
 from echomote.model import teaching as spec
-from echomote.model.kernel import MAX_LABELS, Perceptron, Vectors
-from echomote.model.teaching import Embedding, Means, Slots, Teachable
-from echomote.training.classify.calibration import fit_sharpness, smooth_accuracy
+from echomote.model.kernel import MAX_LABELS, Perceptron
+from echomote.model.means import MOST_EXAMPLES, POINT_LIMIT, Means, Slots, squared_distances
+from echomote.model.teaching import Embedding, Teachable
 from echomote.training.folds import stratified_folds
 from echomote.training.perceptron.design import Design, Ranges, empty_perceptron
+from echomote.training.pooled.calibration import fit_sharpness, smooth_accuracy
 from echomote.training.pooled.examples import Examples
 from echomote.training.pooled.standardise import DEVIATION_FLOOR, fit_standardiser, in_deviations
 from echomote.training.reservoir.draw import make_reservoir, make_signal
@@ -50,7 +50,7 @@ class Teaching:
     def __post_init__(self) -> None:
         whole(0, spec.MAX_SLOTS).check("teachable", self.teachable)
         one_of("mean", "perceptron").check("teach_rule", self.teach_rule)
-        whole(0, spec.MOST_EXAMPLES).check("teach_prior", self.teach_prior)
+        whole(0, MOST_EXAMPLES).check("teach_prior", self.teach_prior)
         whole(1, 200).check("teach_vectors", self.teach_vectors)
         if self.false_alarm_rate is not None:
             between(1e-6, 0.5).check("false_alarm_rate", self.false_alarm_rate)
@@ -199,8 +199,8 @@ def fit_teachable(
 
     scores = np.zeros((len(classes), len(examples.labels)))
     for fold in folds:
-        points = np.clip(np.rint(fold.points * unit), -spec.POINT_LIMIT, spec.POINT_LIMIT).astype(np.int16)
-        scores[fold.held_out] = point_scores(fitted(points, fold.training), points[fold.held_out])[
+        points = np.clip(np.rint(fold.points * unit), -POINT_LIMIT, POINT_LIMIT).astype(np.int16)
+        scores[fold.held_out] = fitted(points, fold.training).point_scores(points[fold.held_out], engine)[
             :, : scores.shape[1]
         ]
     floor = None
@@ -213,7 +213,7 @@ def fit_teachable(
     decision = Decision(
         examples.labels, fit_sharpness(scores, classes, examples.weights[examples.rows]), floor
     )
-    return Model(pooled.signal, pooled.reservoir, fitted(embed(embedding, pooled.raw), slice(None)), decision)
+    return Model(pooled.signal, pooled.reservoir, fitted(embedding.points(pooled.raw), slice(None)), decision)
 
 
 def _with_head(
@@ -225,8 +225,7 @@ def _with_head(
         head = Means(means, int(teaching.teach_prior), Slots.free(slots, embedding.dimensions, False))
         return Teachable(embedding, trained, slots, head)
     perceptron = _fit_perceptron(teaching, points, classes, deviation, seed)
-    assert isinstance(perceptron.memory, Vectors)
-    return Teachable(embedding, trained, slots, perceptron, perceptron.memory)
+    return Teachable(embedding, trained, slots, perceptron, perceptron.vectors)
 
 
 def _fit_perceptron(
@@ -257,17 +256,10 @@ def _fit_perceptron(
     return changed(perceptron, memory=changed(perceptron.memory, capacity=int(capacity)))
 
 
-def blank_teachable(examples: Examples, settings: Settings, teaching: Teaching, seed: int) -> Model:
-    """A model of the right shape but untrained, which is all that its cost depends on."""
-    signal = make_signal(settings, examples.statistics, examples.channels, examples.sample_rate)
-    reservoir, count = make_reservoir(settings, examples.statistics, seed), len(examples.labels)
-    dimensions, zeros = (
-        teaching.dimensions_for(count, reservoir.features),
-        np.zeros(reservoir.features, np.int16),
+def blank_teachable(reservoir: Reservoir, classes: int, teaching: Teaching) -> Teachable:
+    """Of the right shape but untrained, which is all that its cost depends on."""
+    dimensions = teaching.dimensions_for(classes, reservoir.features)
+    embedding = Embedding(Linear.blank(reservoir, dimensions, teaching.readout_bits), 8)
+    return _with_head(
+        embedding, teaching, np.zeros((classes, dimensions), np.int16), np.arange(classes), 1, 0
     )
-    weights = np.zeros((dimensions, reservoir.features), f"int{teaching.readout_bits}")
-    embedding = Embedding(Linear(Standardiser(zeros, zeros), weights, np.zeros(dimensions, np.int32)), 8)
-    readout = _with_head(
-        embedding, teaching, np.zeros((count, dimensions), np.int16), np.arange(count), 1, seed
-    )
-    return Model(signal, reservoir, readout, Decision(examples.labels))

@@ -1,0 +1,85 @@
+"""The JSON that is saved beside a model. docs/model-file.md says what each key is for."""
+
+from typing import Any, TypeAlias, TypedDict
+
+import msgspec
+import numpy as np
+
+from echomote.errors import InputError
+
+Numbers: TypeAlias = list[float | None]  # JSON holds NaN as null
+
+
+class Baseline(TypedDict):
+    lags: int
+    centre: Numbers
+    scale: Numbers
+    coefficients: list[Numbers]
+
+
+class FitNotes(TypedDict, total=False):
+    """What a fit finds beside the model, and Python's answers rest on. An estimator keeps a checked copy to itself."""
+
+    label_type: str
+    table_width: int | None
+    named_columns: bool
+    readout: str
+    alpha: float
+    flat: bool
+    own_targets: bool
+    validation: dict[str, Any]
+    intervals: list[list[Numbers]]  # (levels, leads, targets)
+    loop_intervals: list[list[Numbers]]  # (levels, steps, targets)
+    linear: Baseline
+    target_mean: Numbers
+    target_deviation: Numbers
+    target_low: Numbers
+    target_high: Numbers
+
+
+class BudgetNotes(TypedDict, total=False):
+    target: str
+    clock_hz: int
+    unit: str | None
+    max_flash: int
+    max_ram: int
+    max_cycles: int | None
+    flash_bytes: int
+    ram_bytes: int
+    cost: float | None
+    worst_push: int
+    measured: bool
+
+
+class SearchNotes(TypedDict):
+    trials: list[dict[str, Any]]
+    front: list[int]
+    chosen: int
+
+
+class Notes(FitNotes, total=False):
+    """`notes_`, which users may change and add to. The further keys say how the model came about."""
+
+    budget: BudgetNotes
+    search: SearchNotes
+    reading: dict[str, Any]
+    classes: dict[str, int]
+    trained: dict[str, Any]
+    normal: list[str]
+
+
+def fit_notes(notes: Any) -> FitNotes:
+    try:
+        return msgspec.convert(notes, FitNotes)
+    except msgspec.ValidationError as error:
+        raise InputError(f"its notes are not valid: {error}") from error
+
+
+def require_shapes(notes: Any, shapes: dict[str, tuple[int | None, ...]]) -> None:
+    """`None` stands for any size."""
+    for name in shapes.keys() & notes.keys():
+        found = np.shape(notes[name])
+        if len(found) != len(shapes[name]) or any(
+            size not in (None, each) for size, each in zip(shapes[name], found, strict=True)
+        ):
+            raise InputError(f"its note {name!r} has the shape {found}, where {shapes[name]} is needed.")

@@ -1,0 +1,183 @@
+"""The search for any model that answers once a recording."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from echomote.estimators.base import ModelEstimator
+from echomote.model import Model
+from echomote.model.pooling import is_segmented
+from echomote.search.budget import Budget
+from echomote.search.problem import NEEDED_GAIN_OVER_GUESS, Problem
+from echomote.search.space import Choice, Params, Range, Space
+from echomote.targets.costs import Footprint
+from echomote.training.job import Job
+from echomote.training.pooled.job import PooledJob
+from echomote.training.reservoir import topologies
+
+# A larger bank keeps gaining a little, but only one who names an amount of flash wants it all used.
+MOST_UNITS, MOST_UNITS_IN_NAMED_FLASH = 1536, 8192
+TRUSTED_UNITS = 384  # a bank that has room for so many is nearly the usual one
+MEASURED_RECORDINGS = 48
+NARROW_FRAMES = 255  # so many frames fit the narrowest sums
+SMALL_RAM = 4096
+STACK_ERROR = 64  # bytes
+KEPT_SHARE = 0.65  # of the RAM, for frames; the stack and the taps' totals need the rest
+
+USUAL = list(topologies.DEFAULT_POOLING)
+POOLINGS = [
+    USUAL,
+    ["mean", "max", "change"],
+    ["last", "mean"],
+    ["max", "change", "segments"],
+]
+FRUGAL_POOLINGS = [
+    ["segments"],
+    ["max", "segments"],
+    ["change", "segments"],
+    ["max", "change"],
+    ["mean", "max"],
+]
+
+
+class EachRecording(Problem):
+    job: PooledJob
+
+    def __init__(self, estimator: ModelEstimator, job: Job, budget: Budget | None, folds: int) -> None:
+        super().__init__(estimator, job, budget, folds)
+        self.statistics, self.topology = self.job.examples.statistics, self.own["topology"]
+        self.mean_steps = float(self.statistics.recordings.lengths.mean())
+        if self.topology != "bank":
+            self.needed_gain = NEEDED_GAIN_OVER_GUESS
+
+    def space(self) -> Space:
+        topology, statistics = self.topology, self.statistics
+        space: Space = {
+            "spectral_radius": Range(0.5, 1.2, 0.9, log=False),
+            "input_scaling": Range(0.1, 1.5, topologies.usual_input_scaling(topology)),
+        }
+        if topology == "bank":
+            space["units"] = Range(192, 1024, topologies.BANK_UNITS)
+            space["leak_rate"] = Choice([None, 1.0, 0.5, 0.25])
+        else:
+            space["units"] = Range(48, 400, topologies.LAYER_UNITS)
+            space["leak_rate"] = Range(0.03, 1, 0.3)
+            if topology == "crj":
+                space |= {"jump": Range(2, 40, 7), "jump_weight": Range(0.1, 2, 0.5)}
+            else:
+                space["density"] = Range(0.01, 0.2, 0.15 if topology == "deep" else 0.05)
+        space["pooling"] = Choice(POOLINGS)
+        if self.budget is None:
+            return space
+        most = MOST_UNITS_IN_NAMED_FLASH if self.budget.names_flash else MOST_UNITS
+        space["units"] = Range(4 if topology != "deep" else 9, most if topology == "bank" else 400, 4)
+        space["pooling"] = Choice(POOLINGS + FRUGAL_POOLINGS)
+        space["keep_frames"] = Choice([False, True])
+        space["segments"] = Range(2, 5, 3, log=False)
+        space["frame"] = Range(1, max(1, min(256, statistics.typical_steps // 6)), 1)
+        space["input_fan_in"] = Choice([None, *(n for n in (1, 2, 4) if n < statistics.recordings.channels)])
+        if topology == "bank":
+            space |= {"rates": Choice([None, 1, 2, 3]), "differences": Choice([True, False])}
+            space["ring_size"] = Choice([topologies.RING_SIZE, 8, 32, 64])
+        return space
+
+    def starts(self) -> list[Params]:
+        """Each pooling; or under a budget a few structures that suit small chips, from the richest to the leanest."""
+        if self.budget is None:
+            return [{"pooling": pooling} for pooling in POOLINGS[1:]]
+        steps = self.statistics.typical_steps
+        coarse, fine = (1 << max(0, round(math.log2(steps / frames))) for frames in (16, 40))
+        lean = {"frame": coarse, "rates": 1, "input_fan_in": 1, "input_scaling": 0.5, "leak_rate": 0.5}
+        # Both taps of every rate together keep about four times the frames of the fastest.
+        kept_bytes = 4 * self.statistics.recordings.channels * self._room()
+        kept = math.ceil(kept_bytes / (KEPT_SHARE * self.budget.max_ram))
+        return [
+            {"frame": kept, "input_fan_in": 2, "keep_frames": True},
+            {"frame": fine, "rates": 2, "input_fan_in": 2, "pooling": ["max", "change", "segments"]},
+            {
+                "frame": fine,
+                "rates": 2,
+                "input_fan_in": 2,
+                "ring_size": 16,
+                "pooling": ["max", "positive", "change"],
+            },
+            {"frame": coarse, "rates": 1, "input_fan_in": 2, "pooling": ["max", "change", "segments"]},
+            lean | {"differences": False, "ring_size": 64, "pooling": ["segments"]},
+            lean | {"ring_size": 16, "pooling": ["segments"]},
+            lean | {"ring_size": 8, "pooling": ["max", "change"]},
+            lean | {"differences": False, "frame": steps, "leak_rate": 1.0, "pooling": ["mean", "max"]},
+        ]
+
+    def trusts(self, default: Params) -> bool:
+        parameters = self.own | default
+        roomy = self.budget is None or np.sum(parameters["units"] or 0) >= TRUSTED_UNITS
+        return bool(self.topology == "bank" and roomy and self.job.is_well_tuned(parameters))
+
+    def promise(self, params: Params) -> float:
+        reservoir = self.job.blank(self.own | params).reservoir
+        assert reservoir is not None
+        return self.job.promise(self.own | params, reservoir)
+
+    def sizes(self, params: Params, units: Range) -> list[int]:
+        settings = self.own | params
+        ring = (settings["ring_size"] or topologies.RING_SIZE) if settings["topology"] == "bank" else 8
+        sizes = [n for n in super().sizes(params, units) if n < 4 * ring or n % ring == 0]
+        return sizes or [int(units.low)]
+
+    def complete(self, params: Params) -> Params:
+        settings = self.own | params
+        params = dict(params)
+        if "jump" in params and isinstance(settings["units"], int):
+            params["jump"] = max(2, min(params["jump"], settings["units"] // 2))
+        if self.budget is None:
+            return params
+        if self.budget.target.family != "host" and "precision" in self.own.keys() - params.keys():
+            params["precision"] = "int"
+        if settings["max_steps"] is None and (max_steps := self._max_steps(settings)):
+            params["max_steps"] = max_steps
+        return params
+
+    def _room(self) -> int:
+        """Steps beyond those of the longest training recording, as far as RAM can spare them."""
+        assert self.budget is not None
+        return math.ceil(self.statistics.longest * (1.25 if self.budget.max_ram <= SMALL_RAM else 2))
+
+    def _max_steps(self, settings: Params) -> int | None:
+        assert self.budget is not None
+        narrow = NARROW_FRAMES * (settings["frame"] or 1)
+        if self.budget.max_ram > 8 * SMALL_RAM or settings.get("window"):
+            return None
+        if settings.get("keep_frames") or self._is_segmented(settings):
+            return self._room()
+        return narrow if self.statistics.longest <= narrow else self._room()
+
+    def _is_segmented(self, settings: Params) -> bool:
+        return is_segmented(self.job.settings(settings).poolings(USUAL))
+
+    def reservoirs(self) -> int:
+        return (
+            1 if self.topology in ("bank", "crj") else 3
+        )  # a bank is many draws, and a cycle with jumps has none
+
+    def estimate(self, params: Params, model: Model | None = None) -> Footprint:
+        footprint, settings = super().estimate(params, model), self.own | params
+        if settings.get("keep_frames") or self._is_segmented(settings):
+            # Should it measure larger, fewer units would free no RAM: so allow for the estimate's error now.
+            return replace(
+                footprint, ram_bytes=footprint.ram_bytes + min(STACK_ERROR, footprint.ram_bytes // 12)
+            )
+        return footprint
+
+    def measure(self, estimator: ModelEstimator) -> Footprint:
+        """On recordings spread over the lengths, with the time scaled to the mean length of them all."""
+        assert self.budget is not None
+        recordings = self.statistics.recordings
+        most = MEASURED_RECORDINGS if self.budget.max_cycles else 4  # only the time depends on the data
+        count = min(most, len(recordings), max(2, int(20_000 / self.mean_steps)))
+        places = ((np.arange(count) + 0.5) * len(recordings) / count).astype(int)
+        chosen = recordings.subset(np.argsort(recordings.lengths, kind="stable")[places])
+        footprint = self.run(estimator, list(chosen))
+        return replace(
+            footprint, cost=round(footprint.cost * max(1, self.mean_steps / chosen.lengths.mean()))
+        )

@@ -1,0 +1,98 @@
+"""Sizes a model of rows to a chip. Fitting chooses its other settings, so there are no trials."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from echomote.errors import BudgetError
+from echomote.estimators.base import ModelEstimator
+from echomote.model import Model
+from echomote.model.kernel import MAX_GRID_ATTRIBUTES
+from echomote.search.problem import Problem
+from echomote.search.space import Params, Range, Space
+from echomote.targets.costs import Footprint
+from echomote.training.perceptron.job import RowClassification
+
+LARGEST_DEFAULT = 4096  # bytes; a row's time grows with them, and accuracy hardly does
+MEASURED_ROWS = 8000
+
+
+class EachRow(Problem):
+    """Settings that the user leaves open give way, and no others."""
+
+    job: RowClassification
+    is_searched = False
+    _first_fault = ""
+
+    def space(self) -> Space:
+        return {}
+
+    def largest_fitting(self, params: Params, units: Range | None, room: float = 1.0) -> tuple[Params, None]:
+        """What the RAM leaves room for. The rest of the cost depends on the rule, which only a fit will tell."""
+        assert self.budget is not None
+        self._given = self.own | params
+        if not self._is_sized:
+            smallest = self.job.blank(self._given | {"budget": 1, "rule": "random"})
+            working = self.estimate({}, smallest).ram_bytes - smallest.readout.model_bytes
+            if working >= self.budget.max_ram:
+                raise BudgetError(
+                    f"no perceptron fits {self.budget.target.name}: it needs about {working:,} B of RAM before its "
+                    f"first vector, where {self.budget.max_ram:,} are allowed. "
+                    "Raise --max-ram, use fewer columns, or take a larger chip."
+                )
+            params = params | {"model_bytes": min(self.budget.max_ram - working, LARGEST_DEFAULT)}
+        self._leaner = list(self._ever_less_code(params))
+        return params, None
+
+    @property
+    def _is_sized(self) -> bool:
+        return bool(self._given["budget"] or self._given["model_bytes"])
+
+    def measure(self, estimator: ModelEstimator) -> Footprint:
+        """The flash of a firmware that starts trained, and the RAM and time of one that learns from empty."""
+        rows, labels = (
+            self.job.rows[:MEASURED_ROWS],
+            np.array(self.job.labels)[self.job.classes[:MEASURED_ROWS]],
+        )
+        if self.job.notes["named_columns"]:
+            rows = pd.DataFrame(rows, columns=list(self.job.channels))
+        flash_bytes = self.run(estimator, rows[:1]).flash_bytes
+        return replace(
+            self.run(estimator, rows[: len(rows) // 4 + 1], learn=(rows, labels)), flash_bytes=flash_bytes
+        )
+
+    def smaller(self, params: Params, units: Range | None, model: Model, footprint: Footprint) -> Params:
+        assert self.budget is not None
+        budget, size = self.budget, model.readout.model_bytes
+        needs = budget.excess(footprint)[0]
+        self._first_fault = self._first_fault or f"with {size:,} B for what it learns, it needs about {needs}"
+        slowness = footprint.cost / budget.max_cycles if budget.max_cycles else 0
+        fewer = int(
+            min(
+                size - max(footprint.ram_bytes - budget.max_ram, 1),
+                0.95 * size / slowness if slowness > 1 else size,
+            )
+        )
+        can_shrink = not self._is_sized and footprint.flash_bytes <= budget.max_flash and fewer > 0
+        choices = [params | {"model_bytes": fewer}] * can_shrink
+        while choices or self._leaner:
+            choice = (choices or self._leaner).pop(0)
+            with suppress(BudgetError):  # too few bytes for this rule
+                self.job.blank(self.own | choice)
+                return choice
+        cure = "Lower --budget or --model-bytes" if self._is_sized else "Raise the limit"
+        raise BudgetError(
+            f"the perceptron does not fit {budget.target.name}: {self._first_fault}. {cure}, or take a larger chip."
+        )
+
+    def _ever_less_code(self, params: Params) -> Iterator[Params]:
+        integer = self._given["precision"] == "int"
+        if integer and self._given["bits"] is None:
+            yield params | {"bits": 6}  # a shorter table of squares
+        if self._given["rule"] == "auto":
+            if integer and len(self.job.channels) <= MAX_GRID_ATTRIBUTES:
+                yield params | {"rule": "grid"}
+            yield params | {"rule": "random"}

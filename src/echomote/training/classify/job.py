@@ -1,0 +1,110 @@
+"""Fits a classifier: solves the readout on the model's own features, or hands a teachable one to its trainer."""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from echomote.model import Decision, Linear, Model, Reservoir, Signal
+from echomote.model.formats import FEATURE_UNIT
+from echomote.training.classify.discriminant import READOUTS, Discriminant, choose_discriminant
+from echomote.training.folds import stratified_folds
+from echomote.training.job import Fitted, Parameters, Score, seed_of
+from echomote.training.pooled.examples import Examples
+from echomote.training.pooled.features import Features, extract
+from echomote.training.pooled.job import PooledJob, windowed_settings
+from echomote.training.reservoir.quantise import quantise_scores
+from echomote.training.reservoir.settings import Settings
+from echomote.training.rules import one_of, positive
+from echomote.training.teach.fit import Teaching, blank_teachable, fit_teachable, rehearse
+
+SUBSET_RECORDINGS = 400
+
+
+class Classification(PooledJob):
+    def settings(self, parameters: Parameters) -> Settings:
+        one_of(*READOUTS).check("readout", parameters["readout"])
+        one_of(8, 16).check("readout_bits", parameters["readout_bits"])
+        if parameters["alpha"] is not None:
+            positive(1e12).check("alpha", parameters["alpha"])
+        return windowed_settings(parameters, integer=Teaching.of(parameters).wanted)
+
+    def _train(self, parameters: Parameters, settings: Settings, seed: int, threads: int) -> Fitted:
+        examples, teaching, alpha = self.examples, Teaching.of(parameters), parameters["alpha"]
+        if teaching.wanted:
+            return Fitted(
+                fit_teachable(examples, settings, teaching, seed, threads),
+                {"readout": str(teaching.teach_rule)},
+            )
+        features, classes = (
+            extract(examples, settings, seed, threads, rough=alpha is None),
+            examples.classes[examples.rows],
+        )
+        found = choose_discriminant(features.path, classes, parameters["readout"], alpha, examples.folds())
+        model = _assemble(examples, features, found, parameters["readout_bits"])
+        return Fitted(model, {"alpha": float(found.alpha), "readout": str(found.kind)})
+
+    def _untrained(self, parameters: Parameters, signal: Signal, reservoir: Reservoir) -> Model:
+        labels, teaching = self.examples.labels, Teaching.of(parameters)
+        if teaching.wanted:
+            return Model(
+                signal, reservoir, blank_teachable(reservoir, len(labels), teaching), Decision(labels)
+            )
+        return Model(
+            signal, reservoir, Linear.blank(reservoir, len(labels), teaching.readout_bits), Decision(labels)
+        )
+
+    def score(self, parameters: Parameters, seed: int, folds: int, keep: bool) -> Score:
+        examples, settings, alpha = self.examples, self.settings(parameters), parameters["alpha"]
+        if (teaching := Teaching.of(parameters)).wanted:
+            parts, rehearsed = rehearse(examples, settings, teaching, seed)
+            return Score(parts, {"accuracy": rehearsed})
+        path = extract(examples, settings, seed, 1, whole=False, rough=alpha is None, keep=keep).path
+        classes, grouped = examples.classes[examples.rows], examples.folds(min(folds, 5))
+        held_out = grouped or stratified_folds(classes, folds, seed_of(parameters["random_state"]))
+        found = choose_discriminant(
+            path, classes, parameters["readout"], alpha, held_out, grouped is not None
+        )
+        accuracy = np.average(found.held_out.argmax(axis=1) == classes, weights=path.weights)
+        parts = found.quality * path.weights / path.weights.mean()
+        if grouped is not None and examples.groups is not None:
+            # Related recordings are one piece of evidence, not many.
+            group_of = np.unique(examples.groups[examples.rows], return_inverse=True)[1]
+            parts = np.bincount(group_of, parts) * (group_of.max() + 1) / len(parts)
+        return Score(parts, {"accuracy": float(accuracy)})
+
+    def subset(self) -> tuple[Self, float] | None:
+        few = self.examples.thinned(max(SUBSET_RECORDINGS, 12 * len(self.examples.labels)))
+        share = len(few.rows) / len(self.examples.rows)
+        return (replace(self, examples=few), share) if share <= 0.5 else None
+
+    def is_well_tuned(self, parameters: Parameters) -> bool:
+        return not Teaching.of(parameters).wanted
+
+    def promise(self, parameters: Parameters, reservoir: Reservoir) -> float:
+        if not Teaching.of(parameters).wanted:
+            return super().promise(parameters, reservoir)
+        # Unseen classes need features of many kinds, and segments are one kind. Longer frames are quicker.
+        kinds = sum(block.units * len(block.pooling) for block in reservoir.blocks)
+        return float(kinds - 1 / min(reservoir.block_frames()))
+
+
+def _assemble(examples: Examples, features: Features, discriminant: Discriminant, readout_bits: int) -> Model:
+    weights, bias = discriminant.solve()
+    weights = weights * features.factors
+    # Moving all the classes' scores together changes no answer, and leaves the weights their least range.
+    weights = (weights - (weights.max(axis=0) + weights.min(axis=0)) / 2) / FEATURE_UNIT
+    bias = bias - bias.mean()
+    if features.reservoir.format.integer:
+        weights, bias, scale = quantise_scores(weights, bias, readout_bits)
+    else:
+        # Float scores are log odds already.
+        scale = discriminant.sharpness
+        weights, bias = (weights * scale).astype(np.float32), (bias * scale).astype(np.float32)
+    readout = Linear(features.standardiser, np.ascontiguousarray(weights), bias)
+    return Model(
+        features.signal,
+        features.reservoir,
+        readout,
+        Decision(examples.labels, discriminant.sharpness / scale),
+    )

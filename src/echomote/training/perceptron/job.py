@@ -1,0 +1,106 @@
+"""Fits a kernel perceptron to the rows of a table."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from echomote.engine.kernel import row_inputs, teach_perceptron
+from echomote.errors import InputError
+from echomote.model import Array, Decision, Label, Model, Signal
+from echomote.model.kernel import MAX_LABELS, MAX_VECTORS
+from echomote.model.limits import MAX_SAMPLE
+from echomote.training.job import Fitted, Job, Parameters, seed_of
+from echomote.training.perceptron.choice import RULES, Request, choose_design
+from echomote.training.perceptron.design import empty_perceptron, find_ranges
+
+
+@dataclass
+class RowClassification(Job):
+    rows: Array
+    classes: Array  # positions in `labels`
+    labels: tuple[Label, ...]
+    channels: tuple[str, ...]
+    notes: dict[str, Any]  # on the form that the data came in
+    in_order: bool = False  # whatever `shuffle` says
+
+    answers_each = "row"
+
+    def fit(self, parameters: Parameters) -> Fitted:
+        """Starts empty and learns every row once."""
+        random = np.random.default_rng(seed_of(parameters["random_state"]))
+        order = (
+            random.permutation(len(self.rows)) if parameters["shuffle"] and not self.in_order else slice(None)
+        )
+        model = self._empty(parameters, random, slice(None))
+        return Fitted(with_rows(model, self.rows[order], self.classes[order]), self.notes)
+
+    def blank(self, parameters: Parameters) -> Model:
+        """One row is too few for trials, so it has the first design that a fit would try."""
+        return self._empty(parameters, np.random.default_rng(0), slice(1))
+
+    def _empty(self, parameters: Parameters, random: np.random.Generator, tried_on: slice) -> Model:
+        rows, attributes, classes = self.rows[tried_on], len(self.channels), len(self.labels)
+        request = _request(parameters, attributes, classes)
+        ranges = find_ranges(rows, _given_range(parameters["input_range"], attributes), request.integer)
+        inputs, seed = ranges.counts.of(rows) if ranges.counts else rows, int(random.integers(1, 1 << 16))
+        design = choose_design(
+            request, ranges, inputs, self.classes[tried_on], random, shuffle=parameters["shuffle"]
+        )
+        perceptron = empty_perceptron(design, ranges, classes, drift=request.drift, seed=seed)
+        return Model(Signal(self.channels, ranges.counts), None, perceptron, Decision(self.labels))
+
+
+def with_rows(model: Model, rows: Array, classes: Array) -> Model:
+    """After it has learnt them in order."""
+    return model.with_readout(teach_perceptron(model.readout.perceptron, row_inputs(model, rows), classes)[0])
+
+
+def _request(parameters: Parameters, attributes: int, classes: int) -> Request:
+    rule, precision, bits, width = (
+        parameters[name] for name in ("rule", "precision", "bits", "kernel_width")
+    )
+    if rule not in ("auto", *RULES):
+        raise InputError(f"the rule must be auto, {', '.join(RULES[:-1])} or {RULES[-1]}, not {rule!r}.")
+    if precision not in ("int", "float"):
+        raise InputError(f"precision must be 'int' or 'float', not {precision!r}.")
+    if precision == "float" and bits is not None:
+        raise InputError("bits is a setting of integer models. Leave it out, or use precision 'int'.")
+    if not (width is None or (isinstance(width, Real) and float(width) > 0)):
+        raise InputError(f"kernel_width must be a number above zero, not {width!r}.")
+    if classes > MAX_LABELS:
+        raise InputError(f"there are {classes:,} classes; a perceptron takes at most {MAX_LABELS}.")
+    return Request(
+        attributes=attributes,
+        classes=classes,
+        rule=None if rule == "auto" else rule,
+        integer=precision == "int",
+        bits=_count("bits", bits, 8),
+        width=None if width is None else float(width),
+        vectors=_count("budget", parameters["budget"], MAX_VECTORS - 1),
+        model_bytes=_count("model_bytes", parameters["model_bytes"], 1 << 30),
+        drift=bool(parameters["drift"]),
+    )
+
+
+def _given_range(given: Any, attributes: int) -> tuple[Array, Array] | None:
+    if given is None:
+        return None
+    try:
+        low, high = (np.broadcast_to(np.asarray(end, float), attributes) for end in given)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"input_range must be (low, high): two numbers, or two arrays of {attributes}."
+        ) from None
+    if not ((low >= -MAX_SAMPLE) & (low < high) & (high <= MAX_SAMPLE)).all():
+        raise InputError("input_range must be finite, with each low end below its high end.")
+    return low, high
+
+
+def _count(name: str, value: Any, most: int) -> int | None:
+    if value is None:
+        return None
+    if not (isinstance(value, Integral) and 1 <= int(value) <= most):
+        raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}.")
+    return int(value)

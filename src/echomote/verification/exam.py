@@ -1,0 +1,61 @@
+"""What an estimator hands to `verify`: a script, and a way to grade the chip's answers against the truth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from echomote.engine.stream import best_answers
+from echomote.errors import InputError
+from echomote.model import Array, Model
+from echomote.verification.script import Script
+
+
+class Answers(NamedTuple):
+    """The chip's own, for the user's recordings. They are fewer if it stopped early."""
+
+    owners: Array
+    codes: Array
+    scores: Array
+
+
+Grade = Callable[[Answers], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Exam:
+    script: Script
+    grade: Grade | None = None  # gives fields of `Verification`
+    starts_empty: bool = False  # a perceptron may, in the place of what training left
+
+
+def by_labels(model: Model, y: Any, count: int) -> Grade | None:
+    """Accuracy is the mean, over the recordings, of their share of right answers. One with no answer is wrong."""
+    if y is None:
+        return None
+    if len(y) != count:
+        raise InputError(f"there are {count} recordings but {len(y)} labels.")
+    assert model.decision is not None
+    labels, truths = dict(enumerate(model.decision.labels)), list(y)
+
+    def accuracy(owners: Array, codes: Array) -> float:
+        pairs = (
+            (labels[code], truths[owner]) if code in labels else (0, 1)
+            for code, owner in zip(codes.tolist(), owners, strict=True)
+        )
+        right = [
+            label == truth or str(label) == str(truth) for label, truth in pairs
+        ]  # a file gives "3" for 3
+        return float(
+            np.mean(np.bincount(owners, right, count) / np.maximum(np.bincount(owners, minlength=count), 1))
+        )
+
+    def grade(answers: Answers) -> dict[str, Any]:
+        figures = {"accuracy": accuracy(answers.owners, answers.codes)}
+        if model.stream and model.stream.min_confidence:
+            figures["best_class_accuracy"] = accuracy(answers.owners, best_answers(model, answers.scores))
+            figures["confident_accuracy"] = figures["accuracy"]
+        return figures
+
+    return grade

@@ -1,0 +1,98 @@
+"""Runs a script on the host, and says what the chip should reply."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from echomote import compute, engine
+from echomote.engine.stream import best_answers, cut_stream, smooth, stream_answers
+from echomote.errors import InputError
+from echomote.model import Array, Model, Readout
+from echomote.model.stream import Code
+from echomote.verification.script import Op, Script
+
+
+@dataclass(frozen=True)
+class Replies:
+    answered: Array  # for each operation, whether it gives an answer
+    codes: Array  # for each operation, what the C returns
+    scores: Array  # a row for each answer
+    memories: list[dict[str, Array]]  # one for each SAVE
+
+
+def interpret(model: Model, script: Script, start: Readout) -> Replies:
+    """`start` is the readout as the chip's memory first has it. Like operations in a row are done at once."""
+    starts = script.where(Op.RESET, Op.RESTART)
+    recordings, seen, answered = _recordings(model, script, starts)
+    acts, inputs_before = np.where(answered, Op.ANSWER, script.ops), np.cumsum(seen) - 1
+    lessons_before = np.cumsum(script.where(Op.TEACH, Op.FORGET)) - 1
+    places = np.flatnonzero(
+        np.isin(acts, (Op.ANSWER, Op.TEACH, Op.FORGET, Op.SAVE)) & ~_too_early(model, script, starts)
+    )
+    codes, needed = np.where(script.ops == Op.FEED, Code.EMPTY, 0).astype(np.int16), inputs_before[places]
+    learner: Any = start
+    scores, memories, done = [], [], 0
+    for inputs in compute.readout_inputs(model, recordings, compute.thread_count(None)):
+        first, last = np.searchsorted(needed, [done, done + len(inputs)])
+        for run in _runs(places[first:last], acts):
+            act, given = acts[run[0]], inputs[inputs_before[run] - done]
+            if act == Op.ANSWER:
+                scores.append(learner.scores(given, engine))
+            elif act == Op.TEACH:
+                learner, codes[run] = learner.taught(given, script.lessons[lessons_before[run]], engine)
+            elif act == Op.FORGET:
+                for label in script.lessons[lessons_before[run]].tolist():
+                    learner = learner.without(label)
+            else:
+                memories += [learner.remembered()] * len(run)
+        done += len(inputs)
+    table = np.concatenate(scores)
+    if model.stream:
+        for row in np.flatnonzero(np.diff(np.cumsum(starts)[answered]) == 0):
+            table[row + 1] = smooth(model, table[row], table[row + 1])
+    codes[answered] = decide(model, table)
+    return Replies(answered, codes, table, memories)
+
+
+def decide(model: Model, scores: Array) -> Array | int:
+    """The answers that go with these scores."""
+    if model.decision is None:
+        return 0
+    return stream_answers(model, scores) if model.stream else best_answers(model, scores)
+
+
+def _recordings(model: Model, script: Script, starts: Array) -> tuple[engine.Recordings, Array, Array]:
+    """What the model runs on; the operations that bring the readout its next input; and those that answer."""
+    pushes, answered = script.where(Op.PUSH, Op.FEED), script.ops == Op.ANSWER
+    firsts = np.cumsum(pushes)[starts] if starts.any() else [0]
+    recordings = engine.Recordings(script.samples, np.diff(firsts, append=len(script.samples)))
+    if model.readout.answers_each != "recording":
+        return recordings, pushes, answered
+    if model.stream is None:
+        return recordings, starts, answered
+    pieces, push_places = [], np.flatnonzero(pushes)
+    for op, first, samples in zip(script.ops[starts], firsts, recordings, strict=True):
+        ends, cut = cut_stream(model, samples) if op == Op.RESTART else ([], [samples])
+        answered[push_places[first:][ends]] = True
+        pieces += cut
+    if not (script.owners[answered] >= 0).any():
+        raise InputError(
+            "no recording fills a window or sets off the trigger, so there is nothing to compare."
+        )
+    return engine.pack(pieces), answered | (script.ops == Op.RESET), answered
+
+
+def _too_early(model: Model, script: Script, starts: Array) -> Array:
+    """The lessons that a model of every step refuses, during its washout."""
+    if model.reservoir is None or model.readout.answers_each != "step":
+        return np.zeros(len(starts), bool)
+    pushed = np.cumsum(script.ops == Op.PUSH)
+    return (script.ops == Op.TEACH) & (
+        pushed - np.maximum.accumulate(pushed * starts) <= model.reservoir.washout
+    )
+
+
+def _runs(places: Array, acts: Array) -> Iterator[Array]:
+    return filter(len, np.split(places, np.flatnonzero(np.diff(acts[places])) + 1))

@@ -1,0 +1,138 @@
+"""Runs an exam on a chip and on the host, and compares every reply."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from echomote.engine import pack
+from echomote.model import Array, Model
+from echomote.model.stream import Code
+from echomote.targets.chips import Target
+from echomote.targets.firmware import RUN_SECONDS, Run
+from echomote.verification.exam import Answers, Exam
+from echomote.verification.interpreter import Replies, decide, interpret
+from echomote.verification.result import Verification
+from echomote.verification.script import JOINED, LESSON, Op, Script, saving
+from echomote.verification.timing import timing
+from echomote.verification.transport import Transport
+from echomote.verification.wire import Wire
+
+# Float scores may differ by this share of a row's largest, as the chip adds them up in single precision.
+FLOAT_TOLERANCE = 1e-4
+SLOWEST_WORK = (
+    2000  # steps of a unit, or terms of a readout, a second: floats on a simulated AVR, on a busy machine
+)
+
+
+def prove(model: Model, exam: Exam, transport: Transport) -> Verification:
+    target, readout = transport.target, model.readout
+    wire = Wire(
+        model, as_floats=target.family == "host"
+    )  # nothing is timed there, so conversions cost nothing
+    script = exam.script + saving(model) if readout.memory_bytes else exam.script
+    if sensor := model.signal.sensor:  # a float model that was rescaled takes only the sensor's counts
+        script = replace(
+            script, samples=pack([(script.samples.astype(np.float64) - sensor.offset) * sensor.scale]).values
+        )
+    expected = interpret(
+        model, script, readout.perceptron.bounded().emptied() if exam.starts_empty else readout
+    )
+    sources, seconds = wire.sources(exam.starts_empty), time_limit(model, script, expected)
+    run = transport.run(sources, wire.requests(script), seconds)
+    replies, whole = wire.replies(script, expected, run.output)
+
+    tolerance = FLOAT_TOLERANCE if wire.sends_scores and not model.integer else 0.0
+    wrong, answered, count = (
+        _wrong(model, script, expected, replies, tolerance) | ~whole,
+        expected.answered,
+        int(script.owners.max()) + 1,
+    )
+    differing = np.unique(
+        np.maximum(script.owners[wrong & (script.owners != LESSON)], 0)
+    )  # JOINED starts with the first
+    learnt_alike = not wrong[script.owners == LESSON].any()
+    problems = _faults(run, target)
+    if len(differing):
+        problems.append(
+            f"{len(differing):,} of {count:,} answers differ from the host's; the first is number {differing[0]}."
+        )
+    if not learnt_alike:
+        problems.append("what the chip learnt differs from what the host did.")
+
+    figures, details = timing(model, script, answered, run, target)
+    given = answered & whole & (script.owners >= 0)
+    is_graded = model.decision or not problems  # a missing label is wrong; a missing number is unknown
+    answers = Answers(script.owners[given], replies.codes[given], replies.scores[given[answered]])
+    if readout.memory_bytes:
+        figures["model_bytes"] = readout.model_bytes
+        details |= {
+            f"{readout.answers_each}s_learnt": int((script.ops == Op.TEACH).sum()),
+            "memory_matches": learnt_alike,
+        }
+    return Verification(
+        target=target.name,
+        recordings=count,
+        mismatches=len(differing),
+        problems=problems,
+        flash_bytes=run.flash_bytes,
+        ram_bytes=run.ram_bytes,
+        stack_bytes=run.stack_bytes,
+        tolerance=tolerance,
+        details=details | _counts(model, script, answered, wrong, answers),
+        **figures | (exam.grade(answers) if exam.grade and is_graded else {}),
+    )
+
+
+def time_limit(model: Model, script: Script, expected: Replies) -> float:
+    """Seconds after which the chip must be stuck."""
+    units = (model.reservoir.units if model.reservoir else 0) * (
+        model.stream.cut.overlap if model.stream else 1
+    )
+    linear, asked = model.readout.projection, len(expected.scores) + len(script.lessons)
+    terms = sum(model.readout.work().time.values()) + (linear.weights.size if linear else 0)
+    return RUN_SECONDS + (len(script.samples) * units + asked * terms) / SLOWEST_WORK
+
+
+def _wrong(model: Model, script: Script, expected: Replies, replies: Replies, tolerance: float) -> Array:
+    """For each operation. An answer must follow from the chip's own scores, which may be a little off."""
+    wrong, answered = replies.codes != expected.codes, expected.answered
+    off = _differing_rows(replies.scores, expected.scores, tolerance)
+    wrong[answered] = off | (
+        replies.codes[answered] != decide(model, np.where(off[:, None], expected.scores, replies.scores))
+    )
+    wrong[script.ops == Op.SAVE] = [
+        any(
+            _differing_rows(np.atleast_2d(chip[name]), np.atleast_2d(host[name]), tolerance).any()
+            for name in host
+        )
+        for chip, host in zip(replies.memories, expected.memories, strict=True)
+    ]
+    return wrong
+
+
+def _differing_rows(chip: Array, host: Array, tolerance: float) -> Array:
+    host = host.astype(np.float64)
+    return ~(np.abs(chip - host) <= tolerance * np.maximum(np.abs(host).max(axis=1, keepdims=True), 1)).all(
+        axis=1
+    )
+
+
+def _faults(run: Run, target: Target) -> list[str]:
+    if run.fault == "stack overflow":
+        return [
+            f"stack overflow: the firmware needs at least {run.ram_bytes:,} B of RAM, "
+            f"and {target.name} has {target.ram_bytes:,} B."
+        ]
+    return ["the firmware crashed."] if run.fault else []
+
+
+def _counts(model: Model, script: Script, answered: Array, wrong: Array, answers: Answers) -> dict[str, Any]:
+    """Where one recording has many answers."""
+    if model.readout.answers_each == "step":
+        return {"steps": int(answered.sum()), "mismatched_steps": int(wrong[answered].sum())}
+    if model.stream is None:
+        return {}
+    samples = (script.ops == Op.FEED) & (script.owners != JOINED)
+    unsure = int((answers.codes == Code.UNSURE).sum())
+    return {"samples": int(samples.sum()), "decisions": int((samples & answered).sum()), "unsure": unsure}

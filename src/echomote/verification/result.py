@@ -1,0 +1,37 @@
+"""The result of running a model's firmware beside the host, whatever the kind of model."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    """What a simulated chip did. It has passed when `problems` is empty; a figure that does not apply is None."""
+
+    target: str
+    recordings: int
+    mismatches: int  # of those recordings, the ones with any answer or score that differs from the host's
+    problems: list[str]
+    flash_bytes: int
+    ram_bytes: int  # static data and the peak stack
+    stack_bytes: int
+    tolerance: float  # 0: every answer had to be exact
+    accuracy: float | None = None
+    best_class_accuracy: float | None = None  # with `min_confidence`: as `score` has it, however unsure
+    confident_accuracy: float | None = None  # with `min_confidence`: as `accuracy`, where unsure is wrong
+    nmse: float | None = None
+    model_bytes: int | None = None
+    cycles: float | None = None  # the mean for one recording
+    instructions: float | None = None
+    milliseconds: float | None = None  # only where cycles were counted
+    worst_push: int | None = None  # in cycles or instructions, as above
+    keeps_up: bool | None = None  # whether the worst push ends before the next sample
+    details: dict[str, Any] = field(default_factory=dict)  # of learning, of a stream, and of each operation
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "details"}
+        return {"passed": self.passed} | {k: v for k, v in values.items() if v is not None} | self.details

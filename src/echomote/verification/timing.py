@@ -1,0 +1,69 @@
+"""Turns the time of each operation into the figures that `verify` reports."""
+
+from typing import Any
+
+import numpy as np
+
+from echomote.model import Array, Model
+from echomote.model.stream import Windows
+from echomote.targets.chips import Target
+from echomote.targets.firmware import Run
+from echomote.verification.script import LESSON, Op, Script
+
+
+def timing(
+    model: Model, script: Script, answered: Array, run: Run, target: Target
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Fields of `Verification`, and its details."""
+    if not run.costs or target.unit is None:
+        return {}, {}
+    each, ticks = model.readout.answers_each, np.zeros(len(script.ops), np.int64)
+    for op, cost in run.costs.items():
+        places = np.flatnonzero(script.ops == op)[: cost.calls]
+        ticks[places] = cost.each[: len(places)]
+    timed, answers = _timed(model, script, answered)
+    mean = ticks[timed].sum() / answers
+    figures: dict[str, Any] = {target.unit: round(float(mean), 1)}
+    if target.unit == "cycles":
+        figures["milliseconds"] = round(float(1000 * mean / target.clock_hz), 4)
+
+    # All that may stand between two samples.
+    between = {
+        "row": (),
+        "step": (Op.PUSH, Op.ANSWER, Op.TEACH),
+        "recording": (Op.FEED if model.stream else Op.PUSH,),
+    }
+    counted = timed | (model.stream is not None)
+    if worst := sum(int(ticks[counted & (script.ops == op)].max(initial=0)) for op in between[each]):
+        figures["worst_push"] = worst
+        if rate := model.signal.sample_rate:
+            figures["keeps_up"] = worst <= target.work_in(1 / rate)
+
+    details: dict[str, Any] = {}
+    for op, name in {
+        Op.PUSH: "push",
+        Op.ANSWER: "predict" if each == "row" else "answer",
+        Op.TEACH: "learn",
+    }.items():
+        if op in run.costs:
+            details[f"mean_{name}"] = round(run.costs[op].mean, 1)
+            details |= {f"worst_{name}": run.costs[op].worst} if op != Op.PUSH else {}
+    if each == "recording" and Op.TEACH in run.costs:
+        details[f"teach_{target.unit}"] = round(
+            float(ticks[script.owners == LESSON].sum()) / run.costs[Op.TEACH].calls, 1
+        )
+    return figures, details
+
+
+def _timed(model: Model, script: Script, answered: Array) -> tuple[Array, int]:
+    """The operations whose mean is the cost of one answer, and how many answers they stand for."""
+    if model.readout.answers_each != "recording":  # with any learning, as that goes on between the answers
+        return np.ones(len(answered), bool), len(script.samples)
+    timed = script.owners >= 0
+    if model.stream and isinstance(
+        model.stream.cut, Windows
+    ):  # from one answer to the next, when all are open
+        places, timed = np.flatnonzero(answered), np.zeros_like(timed)
+        for row in np.flatnonzero(np.diff(script.owners[places]) == 0):
+            timed[places[row] + 1 : places[row + 1] + 1] = True
+    return timed, int((timed & answered).sum())
