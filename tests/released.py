@@ -149,8 +149,12 @@ def firmware(name, target, folder):
     """The text, data and bss of the model's own object file, and what `verify` measures of it with the driver."""
     estimator, chip = em.load(MODELS[name]), get_target(target)
     em.export(estimator, folder, name="m")
+    unfused = [
+        "-ffp-contract=off",
+        "-U__FP_FAST_FMAF",
+    ]  # by the flag alone, as GCC's pragma moves a few bytes
     subprocess.run(
-        [*chip.compiler, *chip.flags, "-Os", "-ffreestanding", "-ffp-contract=off", "-c", "m.c"],
+        [*chip.compiler, *chip.flags, "-Os", "-ffreestanding", *unfused, "-c", "m.c"],
         cwd=folder,
         check=True,
     )

@@ -12,7 +12,7 @@ import released
 import echomote as em
 from echomote.targets.chips import get_target
 
-DRIVER_BYTES = 8  # by which the test driver's own share of flash or RAM may have grown
+SLACK_BYTES = 8  # by which the driver's own share of flash or RAM may have grown
 
 pytestmark = [
     pytest.mark.parametrize("release", released.RELEASES, ids=lambda folder: folder.name),
@@ -61,7 +61,7 @@ def test_no_stored_model_has_become_larger_or_slower(release, model, target, tmp
     needs.unless(same_compiler, "sizes are exact only for the compiler that they were taken with")
     now = released.firmware(model, target, tmp_path)
     assert all(np.less_equal(now.pop("object"), before["object"]))
-    allowed = {name: (before[name] or 0) + DRIVER_BYTES * name.endswith("_bytes") for name in now}
+    allowed = {name: (before[name] or 0) + SLACK_BYTES * name.endswith("_bytes") for name in now}
     assert {name: figure for name, figure in now.items() if (figure or 0) > allowed[name]} == {}
 
 

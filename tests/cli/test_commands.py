@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 
 import needs
 import numpy as np
@@ -147,3 +148,45 @@ def test_the_demo_goes_on_without_a_working_compiler(echomote, monkeypatch, tmp_
         and "Passed" not in result.out
         and (tmp_path / "vowels_uno.c").exists()
     )
+
+
+def test_evaluate_and_verify_both_tell_the_best_class_from_a_confident_answer(echomote, tmp_path):
+    needs.programs("cc")
+    X, y = waves(30, steps=(30, 30))
+    np.savez(tmp_path / "data.npz", X=np.array(X), y=y)
+    model = em.ESNClassifier(units=32, window=30, min_confidence=0.999).fit(X, y)
+    em.save(model, tmp_path / "m.mote")
+    evaluated, verified = (
+        echomote(name, tmp_path / "m.mote", tmp_path / "data.npz", "--json").json
+        for name in ("evaluate", "verify")
+    )
+    assert (evaluated["accuracy"], verified["accuracy"], model.score(X, y)) == (1, 0, 1)
+    for result in (evaluated, verified):
+        assert (result["best_class_accuracy"], result["confident_accuracy"]) == (1, 0)
+    for name in ("evaluate", "verify"):
+        assert re.search(
+            r"Accuracy +100.0%.*\nConfident +0.0%",
+            echomote(name, tmp_path / "m.mote", tmp_path / "data.npz").out,
+        )
+
+
+def test_a_class_named_unknown_is_not_a_rejection(echomote, tmp_path):
+    X, y = waves(60, steps=(30, 30))
+    labels, strange = np.array(["no", "unknown", "yes"])[y], np.full((30, 3), 9.0)
+    model = em.ESNClassifier(units=32, false_alarm_rate=0.01).fit(X, labels)
+    assert (
+        model.predict([X[1], strange]).tolist()
+        == ["unknown", "unknown (no class)"]
+        == ["unknown", model.unknown_label_]
+    )
+    assert model.score([strange], ["unknown"]) == 0
+    with pytest.warns(em.EchomoteWarning, match="with `is`"):
+        model.stream()
+    em.save(model, tmp_path / "m.mote")
+    np.savez(tmp_path / "data.npz", X=np.array([X[1], strange]), y=["unknown", "unknown"])
+    rows = echomote("predict", tmp_path / "m.mote", tmp_path / "data.npz", "--json").json["predictions"]
+    assert [(row["prediction"], row["confidence"] is None) for row in rows] == [
+        ("unknown", False),
+        ("unknown (no class)", True),
+    ]
+    assert echomote("evaluate", tmp_path / "m.mote", tmp_path / "data.npz", "--json").json["accuracy"] == 0.5

@@ -76,7 +76,7 @@ int main() {
     std::printf("%s", first_label(FIRST_CLASSES - 1, brief, sizeof brief));
 }
 """
-NASTY = sorted(['*/ "x" \\', "a b", "a-b", "int", "??/\n/*", "%s", "", "éa€"[1:], "é€"])
+NASTY = sorted(['*/ "x" \\', "a b", "a-b", "int", "??/\n/*", "%s", "", "unsure", "éa€"[1:], "é€"])
 
 
 def test_two_models_with_any_labels_link_into_cpp(tmp_path):
@@ -100,7 +100,7 @@ def test_two_models_with_any_labels_link_into_cpp(tmp_path):
         "program",
     )
     assert run(tmp_path, "./program").decode() == "1\n1 1\n" + "|".join(
-        ["unsure", "empty", *NASTY, "error", "é"]
+        ["unsure (no class)", "empty", *NASTY, "error", "é"]
     )
 
 

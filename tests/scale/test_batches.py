@@ -159,3 +159,17 @@ def test_mapped_data_does_not_stay_in_memory(tmp_path):
     path.unlink()
     assert done.returncode == 0, done.stderr
     assert float(done.stdout) < 0.4
+
+
+def test_an_iterator_may_fill_one_array_anew():
+    recordings, labels = waves(400, steps=(2000, 2000))
+
+    def refilled():
+        batch = np.empty((100, 2000, 3), np.float32)
+        for start in range(0, 400, 100):
+            batch[:] = recordings[start : start + 100]
+            yield batch, labels[start : start + 100]
+            batch[:] = 0
+
+    expected = em.ESNClassifier(units=16).fit(recordings, labels).model_
+    assert model_id(em.ESNClassifier(units=16).fit(refilled()).model_) == model_id(expected)

@@ -3,6 +3,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from functools import partial
 
 import numpy as np
 import optuna
@@ -194,3 +195,35 @@ def test_poor_trials_are_pruned_on_a_subset(monkeypatch):
     pruned = [trial for trial in trials if trial["state"] == "pruned"]
     assert len(pruned) >= 4
     assert not any(trial["params"] in full for trial in pruned)
+
+
+def test_a_study_needs_no_optional_part_of_sqlite(tmp_path, monkeypatch):
+    class Plain(sqlite3.Connection):
+        serialize = deserialize = None
+
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Plain))
+    assert len(search(tmp_path / "s.db").fit(X, y).trials_) == 2
+
+
+def test_a_study_outlives_its_version_and_newer_settings_but_a_newer_format_is_refused(tmp_path):
+    path = tmp_path / "s.db"
+    first = search(path).fit(X, y).trials_
+    study = optuna.load_study(study_name=None, storage=f"sqlite:///{path}")
+    identity = study.user_attrs["identity"]
+    del identity["settings"]["segments"]
+    study.set_user_attr(
+        "identity", identity | {"settings": identity["settings"] | {"echomote's version": "'0.0.1'"}}
+    )
+    assert search(path, n_trials=3).fit(X, y).trials_[:2] == first
+    with pytest.raises(em.InputError, match="segments was 3 and is now 4"):
+        search(path, em.ESNClassifier(units=8, segments=4)).fit(X, y)
+    study.set_user_attr("identity", identity | {"format": identity["format"] + 1})
+    with pytest.raises(em.InputError, match="Upgrade"):
+        search(path).fit(X, y)
+
+
+def test_a_long_search_goes_on_with_an_abridged_history(monkeypatch):
+    monkeypatch.setattr("echomote.search.forgetful.BEST_KEPT", 3)
+    monkeypatch.setattr("echomote.search.forgetful.LATEST_KEPT", 7)
+    one, two = (search(None, n_trials=24, n_jobs=jobs).fit(X, y).trials_ for jobs in (1, 2))
+    assert one == two and len({repr(trial["params"]) for trial in one[12::4]}) == 3

@@ -3,8 +3,12 @@ import sys
 
 import needs
 import numpy as np
+import optuna
+import pandas as pd
 import pytest
-from sklearn.model_selection import cross_val_score
+from sklearn import config_context
+from sklearn.datasets import make_moons
+from sklearn.model_selection import GroupKFold, cross_val_score, cross_validate
 from strategies import TOPOLOGIES, waves
 
 import echomote as em
@@ -182,3 +186,71 @@ def test_a_regressor_with_no_size_and_no_budget_has_a_front(settings):
     result = search(em.ESNRegressor(**settings), data=data, space=None, n_trials=10)
     assert len(set(tried(result, "units"))) > 1
     assert result.front_[-1]["score"] == max(trial["score"] for trial in result.trials_)
+
+
+def test_it_leaves_optunas_log_level_as_it_was(capfd):
+    optuna.logging.set_verbosity(optuna.logging.INFO)
+    search(n_trials=2)
+    assert optuna.logging.get_verbosity() == optuna.logging.INFO
+    assert "study" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("asked", ["by default", "by the search", "by its estimator"])
+def test_groups_arrive_under_cross_validate(asked):
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(32), 4)
+    copies = rng.standard_normal((32, 30, 2))[groups] + 0.01 * rng.standard_normal((128, 30, 2))
+    with config_context(enable_metadata_routing=True):
+        inner = em.ESNClassifier().set_fit_request(groups=True) if asked == "by its estimator" else None
+        outer = em.ESNSearch(inner, n_trials=1, space=SMALL)
+        outer = outer.set_fit_request(groups=True) if asked == "by the search" else outer
+        params = {"groups": groups, "sample_rate": 50}
+        fitted = cross_validate(
+            outer, copies, groups // 2 % 2, cv=GroupKFold(2), params=params, return_estimator=True
+        )
+    for each in fitted["estimator"]:
+        assert each.trials_[0]["accuracy"] < 0.8  # near copies would score 1 without their groups
+        assert each.best_estimator_.model_.signal.sample_rate == 50
+
+
+ROWS = make_moons(600, noise=0.15, random_state=0)
+
+
+@pytest.mark.parametrize(
+    ("target", "limits"), [("attiny2313", {}), ("uno", {"max_cycles": 1500}), ("cortex-m0", {"max_ram": 400})]
+)
+def test_a_perceptron_is_fitted_to_a_chip(target, limits):
+    needs.programs(*get_target(target).missing_tools())
+    result = em.ESNSearch(em.BudgetKernelPerceptron(), target=target, **limits).fit(*ROWS)
+    budget, measured = result.best_estimator_.notes_["budget"], em.verify(result, *ROWS, target=target)
+    assert budget["measured"] and measured.passed and measured.accuracy == result.score(*ROWS) > 0.9
+    assert measured.flash_bytes <= budget["max_flash"] and measured.ram_bytes <= budget["max_ram"]
+    assert (measured.cycles or measured.instructions) <= limits.get("max_cycles", np.inf)
+
+
+@pytest.mark.parametrize("rule", ["grid", "pull"])
+def test_without_the_tools_a_perceptrons_time_is_estimated(rule, monkeypatch):
+    needs.programs(*get_target("uno").missing_tools())
+    table = pd.DataFrame(ROWS[0], columns=["a", "b"])
+    with monkeypatch.context() as patch:
+        patch.setattr(Target, "missing_tools", lambda *_, **__: ["avr-gcc"])
+        result = em.ESNSearch(em.BudgetKernelPerceptron(rule=rule), target="uno", max_cycles=4000).fit(
+            table, ROWS[1]
+        )
+    budget, measured = (
+        result.best_estimator_.notes_["budget"],
+        em.verify(result, table, target="uno", learn=(table, ROWS[1])),
+    )
+    assert not budget["measured"] and budget["cost"] <= 4000
+    assert budget["cost"] == pytest.approx(measured.cycles, rel=0.5)
+
+
+def test_a_perceptron_has_no_trials():
+    with pytest.warns(em.EchomoteWarning, match="no trials"):
+        assert (
+            em.ESNSearch(em.BudgetKernelPerceptron(), n_trials=5, space={"bits": 4})
+            .fit(*ROWS)
+            .best_estimator_.bits_
+            == 4
+        )
+    with pytest.raises(em.InputError, match="one value"):
+        em.ESNSearch(em.BudgetKernelPerceptron(), space={"bits": [4, 5]}).fit(*ROWS)

@@ -10,10 +10,11 @@ from echomote.cli.output import print_table, say
 from echomote.cli.tasks import Task, fit_again, search
 from echomote.cli.training import RESERVOIR_FLAGS, STREAM_FLAGS, Training
 from echomote.data import Dataset, validation_groups
+from echomote.engine.stream import stream_answers
 from echomote.errors import EchomoteWarning, InputError
 from echomote.estimators.classifier import ESNClassifier
 from echomote.report import Section
-from echomote.report.scores import accuracy_in_words, classification_scores
+from echomote.report.scores import accuracy_in_words, as_known, classification_scores, confident_in_words
 
 _WIDEST_MATRIX = 12
 _CONFUSIONS_LISTED = 15
@@ -45,7 +46,7 @@ class Labelling(Task):
         return scores
 
     def headline(self, scores: dict[str, Any]) -> dict[str, str]:
-        return {"Accuracy": accuracy_in_words(scores)}
+        return {"Accuracy": accuracy_in_words(scores), "Confident": confident_in_words(scores)}
 
     def print_scores(self, scores: dict[str, Any]) -> None:
         names = ("precision", "recall", "f1")
@@ -111,8 +112,26 @@ class Classify(Labelling):
         return fit_again(estimator, training, data.X, data.y, **_fit_params(data))
 
     def answers(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
-        confidence = estimator.predict_proba(data.X).max(axis=1)
-        return super().answers(estimator, data) | {"confidence": confidence.round(4).tolist()}
+        """An input that is like no class has no confidence."""
+        columns, confidence = super().answers(estimator, data), estimator.predict_proba(data.X).max(axis=1)
+        named = np.isin(columns["prediction"], estimator.classes_)
+        return columns | {
+            "confidence": [
+                each if known else None
+                for each, known in zip(confidence.round(4).tolist(), named, strict=True)
+            ]
+        }
+
+    def score(self, estimator: Any, data: Dataset) -> dict[str, Any]:
+        scores, model = super().score(estimator, data), estimator.model_
+        if model.stream and model.stream.min_confidence:
+            answers = stream_answers(model, estimator.scores(data.X))
+            classes, truth = (
+                np.array(as_known(each, estimator.classes_)) for each in (estimator.classes_, data.y)
+            )
+            right = (answers >= 0) & (classes[np.maximum(answers, 0)] == truth)
+            scores |= {"best_class_accuracy": scores["accuracy"], "confident_accuracy": float(right.mean())}
+        return scores
 
 
 def _fit_params(data: Dataset) -> dict[str, Any]:

@@ -91,6 +91,8 @@ def _excesses(result: dict[str, Any], chip: "Target", limits: dict[str, Any]) ->
 
 
 def print_verification(result: dict[str, Any], chip: "Target", limits: dict[str, Any]) -> None:
+    from echomote.report.scores import confident_in_words
+
     on_chip, unit = chip.family != "host", str(chip.unit)
     match = f"within {result['tolerance']:g}" if result["tolerance"] else "exactly"
     agreeing = max(result["recordings"] - result["mismatches"], 0)
@@ -102,7 +104,10 @@ def print_verification(result: dict[str, Any], chip: "Target", limits: dict[str,
     facts = {
         "Target": chip.description + f" at {chip.clock_hz / 1e6:g} MHz, simulated" * on_chip,
         "Agreement": f"{agreeing:,} of {result['recordings']:,} match Python {match}",
-        "Accuracy": f"{result['accuracy']:.1%}" if "accuracy" in result else "",
+        "Accuracy": f"{result.get('best_class_accuracy', result['accuracy']):.1%}"
+        if "accuracy" in result
+        else "",
+        "Confident": confident_in_words(result),
         "NMSE": f"{result['nmse']:.4g}" if "nmse" in result else "",
         "Flash": f"{result['flash_bytes']:,} B{flash}",
         "RAM": f"{result['ram_bytes']:,} B{ram}, with {result['stack_bytes']:,} B of stack",

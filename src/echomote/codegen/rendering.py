@@ -24,6 +24,9 @@ def render(template: str, model: Model, name: str, **context: Any) -> str:
         "labels": list(model.readout.named(model.decision.labels, model.readout.outputs))
         if model.decision
         else [],
+        "code_names": [model.decision.name_of(stream.Code(code)) for code in range(stream.Code.ERROR, 0)]
+        if model.decision
+        else [],
         "version": __version__,
     }
     return _environment().get_template(template).render(shared | context)

@@ -16,6 +16,7 @@ from echomote.estimators.iterators import spill_recordings
 from echomote.estimators.teaching import TeachableEstimator
 from echomote.model import Array, Model
 from echomote.model.formats import POOLED_FRACTION
+from echomote.model.stream import Code
 from echomote.training.classify.job import Classification
 from echomote.training.job import Job
 from echomote.training.pooled.examples import Examples
@@ -110,7 +111,8 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
     Attributes
     ----------
     classes_ : the labels, sorted; taught ones follow.
-    unknown_label_ : what `predict` gives for none of them: "unknown", or among numbers -1 or less.
+    unknown_label_ : what `predict` gives for none of them: "unknown", or "unknown (no class)" where a class has
+        that name; among numbers, -1 or less.
     model_ : the description that prediction, saving and export all use.
     alpha_, readout_ : the regularisation and the kind of readout that were chosen.
 
@@ -222,8 +224,9 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         super().adopt(model, notes)
         self.alpha_, self.readout_ = self._notes.get("alpha"), self._notes.get("readout")
         if model.decision is not None and model.decision.floor is not None:
-            labels = model.decision.labels
-            self.unknown_label_ = "unknown" if isinstance(labels[0], str) else min(0, *labels) - 1  # type: ignore[operator]
+            labels: Any = model.decision.labels
+            is_text = isinstance(labels[0], str)
+            self.unknown_label_ = model.decision.name_of(Code.UNKNOWN) if is_text else min(0, *labels) - 1
             self.novelty_threshold_ = -model.decision.floor
         return self
 

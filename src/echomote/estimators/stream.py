@@ -1,5 +1,6 @@
 """The Python twins of the exported C's state and stream."""
 
+import warnings
 from enum import StrEnum
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from echomote import compute, engine
 from echomote.engine.stream import best_answers, make_cutter, smooth, stream_answers
-from echomote.errors import InputError
+from echomote.errors import EchomoteWarning, InputError
 from echomote.model import Array, Model
 from echomote.model.limits import MAX_SAMPLE
 from echomote.model.stream import Code
@@ -61,7 +62,7 @@ class RecordingStream:
 
 
 class Answer(StrEnum):
-    """The answers that name no class. Each equals its name in lower case."""
+    """The answers that name no class. Each equals its name in lower case; only `is` tells it from such a class."""
 
     UNSURE = "unsure"
     UNKNOWN = "unknown"
@@ -102,6 +103,17 @@ class ContinuousStream:
 
 
 def open_stream(model: Model, classes: Array) -> RecordingStream | ContinuousStream:
+    assert model.decision is not None
+    possible = {
+        Answer.UNKNOWN: model.decision.floor is not None,
+        Answer.UNSURE: model.stream and model.stream.min_confidence,
+    }
+    for answer in possible:
+        if possible[answer] and answer in model.decision.labels:
+            message = (
+                f"a class is named {answer.value!r}, as Answer.{answer.name} is. Tell them apart with `is`."
+            )
+            warnings.warn(message, EchomoteWarning, stacklevel=3)
     return (ContinuousStream if model.stream else RecordingStream)(model, classes)
 
 

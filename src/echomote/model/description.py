@@ -12,7 +12,7 @@ from echomote.model.regression import Overall, Stepwise
 from echomote.model.reservoir import Reservoir
 from echomote.model.signal import Signal
 from echomote.model.stage import Stage, changed, require
-from echomote.model.stream import Stream
+from echomote.model.stream import Code, Stream
 from echomote.model.teaching import Teachable
 
 Kind = TypeVar("Kind", bound=Readout)
@@ -33,6 +33,13 @@ class Decision(Stage, frozen=True):
         require(len(set(self.labels)) == len(self.labels), "two classes have the same label.")
         require(abs(self.floor or 0) <= 1 << 30, "the lowest score is out of range.")
         require(0 < self.sharpness < math.inf, "the sharpness must be above zero.")
+
+    def name_of(self, code: Code) -> str:
+        """The text for an answer that is no class. It differs from every label."""
+        name = code.name.lower()
+        while name in self.labels:
+            name += " (no class)"
+        return name
 
 
 class Model(Stage, frozen=True):

@@ -266,7 +266,7 @@ class Perceptron(Readout, frozen=True):
         return changed(self, memory=changed(self.memory, **fields))
 
     def work(self) -> Work:
-        """Its time is that of learning a row once it is full, which is its slowest."""
+        """Its time is about the mean for a row, learnt or answered, once it is full."""
         time: dict[str, float] = {"row": 1, "encoded value": self.attributes, "compared score": self.classes}
         if isinstance(self.memory, Grid):
             assert self.kernel.table is not None

@@ -76,13 +76,16 @@ def _mistakes(estimator: Any, data: Dataset) -> Section:
     confidence = None
     if hasattr(estimator, "predict_proba"):
         sure = estimator.predict_proba(data.subset(wrong).X).max(axis=1)
+        sure[~np.isin(np.array(answers)[wrong], as_known(estimator.classes_, estimator.classes_))] = (
+            np.nan
+        )  # unknown
         order = np.argsort(-sure, kind="stable")
         wrong, confidence = wrong[order], sure[order]
         text += " The most confident come first: check their labels, and how they were recorded."
         header.append("Confidence")
     rows = [
         [_place(data, index), truth[index], answers[index]]
-        + ([] if confidence is None else [f"{confidence[rank]:.0%}"])
+        + ([] if confidence is None else ["-" if np.isnan(confidence[rank]) else f"{confidence[rank]:.0%}"])
         for rank, index in enumerate(wrong[:_MISTAKES_LISTED])
     ]
     plots = []

@@ -66,3 +66,10 @@ def accuracy_in_words(scores: dict[str, Any]) -> str:
     if abs(scores["balanced_accuracy"] - scores["accuracy"]) > 0.02:
         words += f"; {scores['balanced_accuracy']:.1%} with the classes weighted equally"
     return words
+
+
+def confident_in_words(scores: dict[str, Any]) -> str:
+    """For a model that can be unsure; otherwise empty."""
+    if "confident_accuracy" not in scores:
+        return ""
+    return f"{scores['confident_accuracy']:.1%} are right and not 'unsure'"

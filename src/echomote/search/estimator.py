@@ -3,10 +3,10 @@
 import math
 import time
 import warnings
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import optuna
 from rich.console import Console
@@ -36,6 +36,16 @@ from echomote.training.rules import positive, whole
 
 USUAL_TRIALS = 32
 PROBLEMS: dict[str, type[Problem]] = {"recording": EachRecording, "step": EachStep, "row": EachRow}
+
+
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    before = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(before)
 
 
 def _delegated(name: str) -> Any:
@@ -94,6 +104,11 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
     front_ : the trials that no other beats in both score and cost. `pick` fits any of them.
     """
 
+    # With scikit-learn's metadata routing on, these arrive unless `set_fit_request` says otherwise.
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ("groups", "channels", "targets", "sample_rate", "validation"), True
+    )
+
     def __init__(
         self,
         estimator: Any = None,
@@ -122,7 +137,7 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
     def fit(self, X: Any, y: Any = None, **fit_params: Any) -> Self:
         """`fit_params` are those of the estimator's own `fit`, such as `groups` and `sample_rate`."""
         deadline = time.monotonic() + (self.timeout or math.inf)
-        with self._resources():
+        with self._resources(), _quiet_optuna():
             trials = self._prepare(X, y, fit_params)
             searches = self._count() and trials.problem.is_searched
             records, winner = self._search(trials, deadline) if searches else self._default(trials)
@@ -179,7 +194,6 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         seeds = range(
             estimator.random_state, estimator.random_state + (self.n_reservoirs or problem.reservoirs())
         )
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
         study = optuna.create_study(direction="maximize", sampler=make_sampler(self.sampler, seed))
         space = restrict(problem.space(), estimator, self.space)
         is_fixed = all(isinstance(each, Choice) and len(each.options) == 1 for each in space.values())

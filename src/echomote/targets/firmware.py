@@ -18,7 +18,8 @@ from echomote.targets.processes import SUPPORT, failure, run_tool
 RUN_SECONDS = 600.0
 
 # As Arduino builds, less link-time optimisation, which would move work across the probe's marks.
-_FLAGS = ("-std=gnu99", "-Os", "-ffp-contract=off", "-ffunction-sections", "-fdata-sections", "-fno-common")
+# No flag keeps floats from being fused: the exported C must see to that itself.
+_FLAGS = ("-std=gnu99", "-Os", "-ffunction-sections", "-fdata-sections", "-fno-common")
 _BARE_FLAGS = ("-fno-stack-protector", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 _DOES_NOT_FIT = re.compile(r"overflowed|will not fit|not within region|relocation truncated|is too large")
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from echomote.errors import InputError
 from echomote.model import POOLINGS, limits
-from echomote.training.rules import between, is_sequence, one_of, positive, whole
+from echomote.training.rules import Rule, between, is_sequence, one_of, positive, whole
 
 Value = TypeVar("Value")
 PerLayer: TypeAlias = Value | Sequence[Value]
@@ -104,7 +104,7 @@ _RULES = _LAYER_RULES | {
     "frame": whole(1, limits.MAX_FRAME),
     "rates": whole(1, 11),
     "differences": one_of(True, False),
-    "pooling": one_of(*POOLINGS),
+    "pooling": Rule(one_of(*POOLINGS).wording, lambda kind: isinstance(kind, str) and kind in POOLINGS),
     "segments": whole(2, limits.MAX_SEGMENTS),
     "washout": whole(0, limits.MAX_STEPS - 1),
     "include_input": one_of(True, False),
