@@ -12,6 +12,7 @@ from echomote.targets.chips import Target, get_target, require
 from echomote.targets.firmware import measure_sizes
 from echomote.targets.processes import run_tool
 
+_HARNESS = Path(__file__).with_name("serial_harness.c")
 _ARDUINO_OPTIONS = (
     *("-hardware", "/usr/share/arduino/hardware", "-hardware", "/usr/share/arduino-builder"),
     *("-tools", "/usr/bin", "-fqbn", "arduino:avr:uno"),
@@ -51,7 +52,7 @@ class SerialBoard:
         self.cycles = 0
         self.stack_bytes = 0
         self._received = b""
-        command = simavr.command("serial", self.target, elf, self.sizes.static_ram_bytes)
+        command = simavr.command(self.target, elf, self.sizes.static_ram_bytes, _HARNESS)
         self._process = subprocess.Popen(
             [*command, *([eeprom] if eeprom else [])],
             stdin=subprocess.PIPE,

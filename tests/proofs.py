@@ -42,3 +42,8 @@ def chip_answers(estimator, X, y, target):
     kept = []
     exam = replace(estimator.exam(X, y), grade=lambda answers: kept.append(answers) or {})
     return prove(estimator.model_, exam, Altered(chip(target))), kept[0]
+
+
+def as_bytes(members):
+    """A memory as its C struct holds it."""
+    return b"".join(value.tobytes() for value in members.values())

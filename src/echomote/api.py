@@ -83,9 +83,8 @@ def _self_test(model: Model, name: str) -> dict[str, str]:
     vectors = make_vectors(model)
     recordings = pack(vectors.recordings() if model.reservoir else [vectors.samples])
     scores = compute.scores(model, recordings)
-    return emit_self_test(
-        model, name, vectors, scores[recordings.lasts] if model.readout.answers_each == "step" else scores
-    )
+    expected = scores[recordings.lasts] if model.readout.answers_each == "step" else scores
+    return emit_self_test(model, name, vectors, expected)
 
 
 def verify(
@@ -106,9 +105,8 @@ def verify(
     `input_scale` and `input_offset` are those of `export`; X stays in the training data's units.
     """
     estimator, chip = fitted(estimator), get_target(target, clock)
-    return prove(
-        for_sensor(estimator.model_, input_scale, input_offset), estimator.exam(X, y, learn), Simulator(chip)
-    )
+    model = for_sensor(estimator.model_, input_scale, input_offset)
+    return prove(model, estimator.exam(X, y, learn), Simulator(chip))
 
 
 def load_dump(

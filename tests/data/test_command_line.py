@@ -1,16 +1,15 @@
 """The shared reading flags, and what `inspect` says of data."""
 
 import dataclasses
-import io
 import json
 
 import pandas as pd
 import typer
-from rich.console import Console
 from typer.testing import CliRunner
 
 from echomote.cli.describe_data import data_summary, print_data
-from echomote.cli.reading import with_reading_options
+from echomote.cli.options import with_flags
+from echomote.cli.reading import reading_keywords
 from echomote.data import ReadOptions, read
 
 
@@ -18,7 +17,7 @@ def command_line():
     app = typer.Typer(add_completion=False)
 
     @app.command()
-    @with_reading_options
+    @with_flags(reading=reading_keywords)
     def echo(reading):
         print(json.dumps(ReadOptions.from_dict(reading).to_dict()))
 
@@ -42,7 +41,7 @@ def test_every_option_has_a_flag():
     assert {field.name for field in dataclasses.fields(ReadOptions)} - flags == {"task"}
 
 
-def test_description_keeps_labels_as_text():
+def test_description_keeps_labels_as_text(capsys):
     log = pd.DataFrame(
         {"time_ms": range(0, 200, 10), "x": 1.5, "note": "ok", "label": ["[red]"] * 12 + ["b"] * 8}
     )
@@ -52,7 +51,7 @@ def test_description_keeps_labels_as_text():
         ["x"],
         {"[red]": 1, "b": 1},
     )
-    printed = io.StringIO()
-    print_data(read(log), Console(file=printed, width=100))
+    print_data(read(log))
+    printed = capsys.readouterr().out
     for expected in ("[red] (1)", "100 Hz", "--label-column", "column note (text)"):
-        assert expected in printed.getvalue()
+        assert expected in printed

@@ -121,7 +121,8 @@ def test_floats_and_division_match_numpy_bit_for_bit(name):
         for (;;) {
             union { float f; int32_t i; uint32_t u; } x[2], y[7];
             probe_read(x, sizeof x);
-            y[0].f = x[0].f * x[1].f + x[0].f;
+            volatile float product = x[0].f * x[1].f; /* so that it is not fused */
+            y[0].f = product + x[0].f;
             y[1].f = x[0].f - x[1].f;
             y[2].f = x[0].f + x[1].f;
             y[3].f = x[0].f / x[1].f;

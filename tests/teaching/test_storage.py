@@ -13,9 +13,9 @@ from strategies import waves
 
 import echomote as em
 from echomote.codegen import emit
-from echomote.model.stage import as_bytes
 from echomote.targets.chips import get_target
 from echomote.targets.firmware import run_firmware
+from tests.proofs import as_bytes
 
 HERE = Path(__file__).parent
 STRICT = ["-std=c99", "-O2", "-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"]

@@ -12,12 +12,12 @@ from strategies import hard_recordings, waves
 
 import echomote as em
 from echomote import engine
-from echomote.model.stage import as_bytes
 from echomote.targets import costs
 from echomote.targets.chips import get_target
 from echomote.targets.firmware import run_firmware
 from echomote.verification.script import Op, Script, teaching
 from echomote.verification.wire import Wire
+from tests.proofs import as_bytes
 
 SMALL = {"units": 32, "ring_size": 8, "rates": 1, "max_steps": 500}
 RULES = ["mean", "perceptron"]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from echomote.cli.options import AsJson
+from echomote.cli.options import AsJson, option
 from echomote.cli.output import print_facts, print_json, say, tell
 from echomote.cli.train import mention_slow_engine
 from echomote.cli.verify import print_verification
@@ -17,14 +17,10 @@ if TYPE_CHECKING:
     from echomote.targets.chips import Target
 
 _UNO_FLASH = 10 * 1024
+_Folder = Annotated[Path, option("DIR", "Where the models and their C go.", None, "--output", "-o")]
 
 
-def demo(
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="Where the models and their C go.")
-    ] = Path("echomote-demo"),
-    as_json: AsJson = False,
-) -> None:
+def demo(output: _Folder = Path("echomote-demo"), as_json: AsJson = False) -> None:
     """Do the whole job on the bundled data: train, export C, run it, and compare it with Python."""
     import echomote as em
 

@@ -6,10 +6,7 @@ from pathlib import Path
 from statistics import median_low
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
+from echomote.cli.output import out, plain, print_facts, print_table, say
 from echomote.errors import EchomoteWarning
 
 if TYPE_CHECKING:
@@ -77,23 +74,13 @@ def _facts(summary: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def print_data(data: "Dataset", console: Console) -> None:
-    """Labels and names go through `Text`, so Rich never takes them for markup."""
+def print_data(data: "Dataset") -> None:
     summary = data_summary(data)
-    facts = Table.grid(padding=(0, 2))
-    facts.add_column(style="bold", no_wrap=True)
-    facts.add_column(overflow="fold")
-    for name, value in _facts(summary).items():
-        if value:
-            facts.add_row(name, Text(value))
-    console.print(facts)
+    print_facts(_facts(summary))
     if data.guesses:
-        guesses = Table("Guessed", "", "Override with", box=None, pad_edge=False, header_style="bold")
-        for guess in data.guesses:
-            guesses.add_row(*(Text(cell, overflow="fold") for cell in guess))
-        console.print()
-        console.print(guesses)
+        say()
+        print_table(["Guessed", "", "Override with"], data.guesses, left=range(3))
     for title, style, lines in (("Left out", "bold", "left_out"), ("Warnings", "bold yellow", "warnings")):
         if summary[lines]:
-            console.print(Text(f"\n{title}", style=style))
-            console.print(Text("\n".join(f"- {line}" for line in summary[lines])))
+            say(f"\n{title}", style)
+            out.print(plain("\n".join(f"- {line}" for line in summary[lines])))

@@ -30,19 +30,15 @@ def model_summary(estimator: Any, task: Task) -> dict[str, Any]:
         summary |= {"topology": estimator.topology, "units": reservoir.units, "features": reservoir.features}
         summary |= {"state_bits": reservoir.bits, "max_steps": reservoir.max_steps}
     if budget := notes.get("budget"):
-        summary |= {"budget": budget} | {
-            name: budget.get(name) for name in ("target", "flash_bytes", "ram_bytes")
-        }
+        summary |= {name: budget.get(name) for name in ("target", "flash_bytes", "ram_bytes")}
+        summary["budget"] = budget
         summary |= {budget["unit"]: budget["cost"]} if budget.get("unit") else {}
     if search := notes.get("search"):
         trials = {trial["number"]: trial for trial in search["trials"]}
         summary |= {"trials": len(trials), "chosen_trial": search["chosen"]}
         summary["front"] = [trials[number] for number in search["front"]]
-    return (
-        summary
-        | {name: notes[name] for name in ("reading", "trained") if name in notes}
-        | task.describe(estimator)
-    )
+    summary |= {name: notes[name] for name in ("reading", "trained") if name in notes}
+    return summary | task.describe(estimator)
 
 
 def model_facts(summary: dict[str, Any]) -> dict[str, str]:
@@ -98,21 +94,12 @@ def settings_in_words(settings: dict[str, Any]) -> str:
 
 
 def print_front(summary: dict[str, Any]) -> None:
+    from echomote.report.scores import front_table
+
     front = [trial for trial in summary.get("front", ()) if "flash_bytes" in trial]
     if len(front) < 2:
         return
-    figure = next(name for name in ("accuracy", "nmse", "score") if front[0].get(name) is not None)
-    say(f"\nValidation {figure} against estimated cost. `train ... --pick TRIAL` keeps another.")
-    rows = [
-        [
-            f"{trial['number']}{' (kept)' * (trial['number'] == summary['chosen_trial'])}",
-            format(trial[figure], ".1%" if figure == "accuracy" else ".4g"),
-            *(f"{trial.get(name) or 0:,.0f}" for name in ("flash_bytes", "ram_bytes", "cost")),
-        ]
-        for trial in front
-    ]
     unit = summary.get("budget", {}).get("unit") or "instructions"
-    print_table(
-        ["Trial", "NMSE" if figure == "nmse" else figure.capitalize(), "Flash B", "RAM B", unit.capitalize()],
-        rows,
-    )
+    header, rows = front_table(front, summary["chosen_trial"], unit)
+    say(f"\nValidation {header[1].lower()} against estimated cost. `train ... --pick TRIAL` keeps another.")
+    print_table(header, rows)

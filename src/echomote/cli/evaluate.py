@@ -4,12 +4,12 @@ from typing import Any
 
 from echomote.cli.describe_model import model_facts, model_summary
 from echomote.cli.files import check_output, open_model, read_for, require_labels
-from echomote.cli.options import AsJson, DataPath, ModelFile, Part, ReportFile
+from echomote.cli.options import AsJson, DataPath, ModelFile, Part, ReportFile, with_flags
 from echomote.cli.output import counted, print_facts, print_json, tell
-from echomote.cli.reading import with_reading_options
+from echomote.cli.reading import reading_keywords
 
 
-@with_reading_options
+@with_flags(reading=reading_keywords)
 def evaluate(
     model: ModelFile,
     path: DataPath,

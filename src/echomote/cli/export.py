@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from echomote.cli.options import AsJson, Firmware, ModelFile, with_flags
+from echomote.cli.options import AsJson, Firmware, ModelFile, option, with_flags
 from echomote.cli.output import print_json, say
 
 
@@ -13,20 +13,13 @@ from echomote.cli.output import print_json, say
 def export(
     model: ModelFile,
     *,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")
-    ] = Path(),
+    output: Annotated[Path, option("DIR", "The folder to write into.", None, "--output", "-o")] = Path(),
     name: Annotated[
         str | None,
-        typer.Option(
-            "--name", metavar="NAME", help="Names the files and functions. Default: the model file's."
-        ),
+        option("NAME", "Names the files and functions. Default: the model file's.", None, "--name"),
     ] = None,
     format: Annotated[
-        str,
-        typer.Option(
-            metavar="c|arduino|cmake", help="Two plain files, or a library in DIR/NAME (cmake: ESP-IDF too)."
-        ),
+        str, option("c|arduino|cmake", "Two plain files, or a library in DIR/NAME (cmake: ESP-IDF too).")
     ] = "c",
     self_test: Annotated[
         bool,

@@ -8,18 +8,16 @@ import typer
 from echomote.cli.describe_data import data_summary, print_data, read_to_inspect
 from echomote.cli.describe_model import model_facts, model_summary, print_front, settings_in_words
 from echomote.cli.files import open_model
-from echomote.cli.options import AsJson
-from echomote.cli.output import out, print_facts, print_json
-from echomote.cli.reading import with_reading_options
+from echomote.cli.options import AsJson, option, with_flags
+from echomote.cli.output import print_facts, print_json
+from echomote.cli.reading import reading_keywords
 
 
-@with_reading_options
+@with_flags(reading=reading_keywords)
 def inspect(
     path: Annotated[Path, typer.Argument(metavar="DATA_OR_MODEL", help="Recordings, or a .mote file.")],
     *,
-    task: Annotated[
-        str | None, typer.Option("--task", metavar="TASK", help="Read the data as for this task.")
-    ] = None,
+    task: Annotated[str | None, option("TASK", "Read the data as for this task.", None, "--task")] = None,
     as_json: AsJson = False,
     reading: dict[str, Any],
 ) -> None:
@@ -29,7 +27,7 @@ def inspect(
     elif as_json:
         print_json(data_summary(read_to_inspect(path, task, **reading)))
     else:
-        print_data(read_to_inspect(path, task, **reading), out)
+        print_data(read_to_inspect(path, task, **reading))
 
 
 def _is_model(path: Path) -> bool:

@@ -25,7 +25,7 @@ Part = Annotated[
 ]
 
 
-def option(placeholder: str | None, text: str, panel: str | None, *flags: str, **settings: Any) -> Any:
+def option(placeholder: str | None, text: str, panel: str | None = None, *flags: str, **settings: Any) -> Any:
     return typer.Option(*flags, metavar=placeholder, help=text, rich_help_panel=panel, **settings)
 
 
@@ -43,22 +43,20 @@ class Flags:
         return {field.name: value for field, value in values if value != field.default and value != []}
 
 
-def with_flags(**groups: type[Flags]) -> Callable[[Command], Command]:
-    """Gives a command the flags of each group. The parameter of that name gets the group, filled in."""
+def with_flags(**groups: Command) -> Callable[[Command], Command]:
+    """Gives a command each group's parameters as flags. Its own parameter of that name gets what the group returns."""
+    flags = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         parameters = [each for each in signature.parameters.values() if each.name not in groups]
-        for group in groups.values():
-            parameters += inspect.signature(group).parameters.values()
+        parameters += [each for group in flags.values() for each in group.values()]
 
         @functools.wraps(command)
         def wrapper(**values: Any) -> Any:
-            filled = {
-                name: group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
-                for name, group in groups.items()
-            }
-            return command(**filled, **values)
+            for name, group in groups.items():
+                values[name] = group(**{flag: values.pop(flag) for flag in flags[name]})
+            return command(**values)
 
         wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -104,6 +102,7 @@ class Budget(Flags):
     ] = None
 
 
+BUDGET_FLAGS = frozenset(vars(Budget()))
 _FIRMWARE = "What the firmware takes"
 
 
@@ -123,10 +122,7 @@ class Firmware(Flags):
 
     def keywords(self) -> dict[str, Any]:
         """As `echomote.export` and `echomote.verify` take them."""
-        given = self.given()
-        return given | {
-            name: _numbers(name, given[name]) for name in given.keys() & {"input_scale", "input_offset"}
-        }
+        return {name: _numbers(name, text) for name, text in self.given().items()}
 
 
 def _numbers(name: str, text: str) -> list[float]:

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 import typer
 
 from echomote.cli.files import open_model, read_for
-from echomote.cli.options import AsJson, DataPath, ModelFile, Part
+from echomote.cli.options import AsJson, DataPath, ModelFile, Part, with_flags
 from echomote.cli.output import print_csv, print_json
-from echomote.cli.reading import with_reading_options
+from echomote.cli.reading import reading_keywords
 
 
-@with_reading_options
+@with_flags(reading=reading_keywords)
 def predict(
     model: ModelFile,
     path: DataPath,

@@ -1,11 +1,9 @@
 """The reading options, declared once for every command that takes data."""
 
-import functools
 import inspect
-from collections.abc import Callable
 from typing import Annotated, Any
 
-import typer
+from echomote.cli.options import flag_of, option
 
 _PANEL = "Reading the data (guessed where not given; `echomote inspect` shows the guesses)"
 
@@ -42,13 +40,13 @@ _OPPOSITES = {"day_first": "/--month-first", "header": "/--no-header", "lazy": "
 
 def _parameter(name: str) -> inspect.Parameter:
     kind, placeholder, text = _OPTIONS[name]
-    flag = "--" + name.replace("_", "-") + _OPPOSITES.get(name, "")
-    option = typer.Option(flag, metavar=placeholder or None, help=text, rich_help_panel=_PANEL)
-    annotation: Any = Annotated[kind | None, option]
+    flag = flag_of(name) + _OPPOSITES.get(name, "")
+    annotation: Any = Annotated[kind | None, option(placeholder or None, text, _PANEL, flag)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def _keywords(values: dict[str, Any]) -> dict[str, Any]:
+def reading_keywords(**values: Any) -> dict[str, Any]:
+    """A group of flags. It gives those that were used, as keywords of `read`."""
     given = {name: value for name, value in values.items() if value not in (None, [])}
     if "resample_to" in given:
         given["resample"] = given.pop("resample_to")
@@ -57,17 +55,4 @@ def _keywords(values: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
-def with_reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives a command every reading flag. Its `reading` parameter gets those given, as keywords of `read`."""
-    signature = inspect.signature(command, eval_str=True)
-    own = [parameter for parameter in signature.parameters.values() if parameter.name != "reading"]
-    added = [_parameter(name) for name in _OPTIONS if name not in signature.parameters]
-
-    @functools.wraps(command)
-    def wrapper(*arguments: Any, **values: Any) -> Any:
-        reading = _keywords({parameter.name: values.pop(parameter.name, None) for parameter in added})
-        return command(*arguments, reading=reading, **values)
-
-    wrapper.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
-    return wrapper
+reading_keywords.__signature__ = inspect.Signature([*map(_parameter, _OPTIONS)])  # type: ignore[attr-defined]

@@ -91,11 +91,8 @@ def task_named(name: str) -> Task:
 def task_name_of(estimator: Any) -> str:
     """The estimator's own; but a regressor with a named channel to forecast has only its notes to show that."""
     remembered = estimator.notes_.get("reading", {}).get("task")
-    return str(
-        remembered
-        if remembered in TASKS and TASKS[remembered][0] == TASKS[estimator.task][0]
-        else estimator.task
-    )
+    is_alike = remembered in TASKS and TASKS[remembered][0] == TASKS[estimator.task][0]
+    return str(remembered if is_alike else estimator.task)
 
 
 def search(estimator: Any, training: Training, X: Any, y: Any, **fit_params: Any) -> Any:

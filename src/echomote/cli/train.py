@@ -5,13 +5,11 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from echomote.cli.describe_model import model_facts, model_summary, print_front
 from echomote.cli.files import check_output, read_data, require_labels
-from echomote.cli.options import AsJson, DataPath, ReportFile, flag_of, with_flags
+from echomote.cli.options import AsJson, DataPath, ReportFile, flag_of, option, with_flags
 from echomote.cli.output import counted, print_facts, print_json, say, tell
-from echomote.cli.reading import with_reading_options
+from echomote.cli.reading import reading_keywords
 from echomote.cli.resources import ResourceFlags, with_resources
 from echomote.cli.tasks import TASKS, Task, task_named
 from echomote.cli.training import Training
@@ -27,25 +25,20 @@ _TESTED_ON = {
 }
 
 
-@with_reading_options
-@with_flags(training=Training, resources=ResourceFlags)
+@with_flags(training=Training, resources=ResourceFlags, reading=reading_keywords)
 @with_resources
 def train(
     path: DataPath,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The .mote file to write.")],
+    output: Annotated[Path, option("MODEL", "The .mote file to write.", None, "--output", "-o")],
     *,
     test: Annotated[
-        Path | None,
-        typer.Option(metavar="DATA", help="Score on this. Default: a part that the search never saw."),
+        Path | None, option("DATA", "Score on this. Default: a part that the search never saw.")
     ] = None,
     task: Annotated[
-        str | None,
-        typer.Option(
-            "--task", metavar="TASK", help=f"{', '.join(name for name in TASKS if name != 'rows')}."
-        ),
+        str | None, option("TASK", f"{', '.join(name for name in TASKS if name != 'rows')}.", None, "--task")
     ] = None,
     model: Annotated[
-        str, typer.Option(metavar="esn|perceptron", help="The perceptron learns from the rows of a table.")
+        str, option("esn|perceptron", "The perceptron learns from the rows of a table.")
     ] = "esn",
     report: ReportFile = None,
     as_json: AsJson = False,

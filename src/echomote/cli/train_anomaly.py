@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from echomote.cli.output import print_table, say, tell
 from echomote.cli.tasks import Task, search
 from echomote.cli.train_classifier import with_origins
-from echomote.cli.training import RESERVOIR_FLAGS, Training
+from echomote.cli.training import RESERVOIR_FLAGS, SEARCH_FLAGS, Training
 from echomote.data import Dataset, validation_groups
 from echomote.errors import BudgetError, InputError
 from echomote.estimators.anomaly import ESNAnomalyDetector
@@ -23,12 +23,7 @@ _HEADER = ["Label", "Counts as", "Recordings", "Alarms"]
 class Detect(Task):
     """In labelled data, the classes that it was trained on are normal, and all others are anomalies."""
 
-    flags = RESERVOIR_FLAGS - {"timeout", "sampler", "study", "pick"} | {
-        "trigger",
-        "smoothing",
-        "false_alarm_rate",
-        "normal",
-    }
+    flags = RESERVOIR_FLAGS - SEARCH_FLAGS | {"trigger", "smoothing", "false_alarm_rate", "normal"}
 
     def fit(self, data: Dataset, training: Training) -> Any:
         if training.trials:

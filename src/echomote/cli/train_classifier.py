@@ -14,7 +14,7 @@ from echomote.engine.stream import stream_answers
 from echomote.errors import EchomoteWarning, InputError
 from echomote.estimators.classifier import ESNClassifier
 from echomote.report import Section
-from echomote.report.scores import accuracy_in_words, as_known, classification_scores, confident_in_words
+from echomote.report import scores as scoring
 
 _WIDEST_MATRIX = 12
 _CONFUSIONS_LISTED = 15
@@ -35,7 +35,7 @@ class Labelling(Task):
     """Scores and predictions for any model whose answers are labels."""
 
     def score(self, estimator: Any, data: Dataset) -> dict[str, Any]:
-        scores = classification_scores(data.y, estimator.predict(data.X), estimator.classes_)
+        scores = scoring.classification_scores(data.y, estimator.predict(data.X), estimator.classes_)
         if unseen := scores["unseen_labels"]:
             listed = ", ".join(f"{label} ({count:,})" for label, count in unseen.items())
             known = ", ".join(map(str, estimator.classes_))
@@ -46,20 +46,14 @@ class Labelling(Task):
         return scores
 
     def headline(self, scores: dict[str, Any]) -> dict[str, str]:
-        return {"Accuracy": accuracy_in_words(scores), "Confident": confident_in_words(scores)}
+        return {
+            "Accuracy": scoring.accuracy_in_words(scores),
+            "Confident": scoring.confident_in_words(scores),
+        }
 
     def print_scores(self, scores: dict[str, Any]) -> None:
-        names = ("precision", "recall", "f1")
-        rows = [
-            [
-                label,
-                f"{row['count']:,}",
-                *("-" if row[name] is None else f"{row[name]:.1%}" for name in names),
-            ]
-            for label, row in scores["per_class"].items()
-        ]
         say()
-        print_table(["Class", "Count", "Precision", "Recall", "F1"], rows)
+        print_table(*scoring.class_table(scores))
         say()
         labels, matrix = scores["confusion"]["labels"], scores["confusion"]["matrix"]
         if len(labels) <= _WIDEST_MATRIX:
@@ -115,20 +109,15 @@ class Classify(Labelling):
         """An input that is like no class has no confidence."""
         columns, confidence = super().answers(estimator, data), estimator.predict_proba(data.X).max(axis=1)
         named = np.isin(columns["prediction"], estimator.classes_)
-        return columns | {
-            "confidence": [
-                each if known else None
-                for each, known in zip(confidence.round(4).tolist(), named, strict=True)
-            ]
-        }
+        pairs = zip(confidence.round(4).tolist(), named, strict=True)
+        return columns | {"confidence": [each if is_class else None for each, is_class in pairs]}
 
     def score(self, estimator: Any, data: Dataset) -> dict[str, Any]:
         scores, model = super().score(estimator, data), estimator.model_
         if model.stream and model.stream.min_confidence:
             answers = stream_answers(model, estimator.scores(data.X))
-            classes, truth = (
-                np.array(as_known(each, estimator.classes_)) for each in (estimator.classes_, data.y)
-            )
+            classes = np.array(scoring.as_known(estimator.classes_, estimator.classes_))
+            truth = scoring.as_known(data.y, estimator.classes_)
             right = (answers >= 0) & (classes[np.maximum(answers, 0)] == truth)
             scores |= {"best_class_accuracy": scores["accuracy"], "confident_accuracy": float(right.mean())}
         return scores

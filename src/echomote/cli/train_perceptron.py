@@ -2,20 +2,20 @@
 
 from typing import Any
 
+from echomote.cli.options import BUDGET_FLAGS
 from echomote.cli.output import tell
 from echomote.cli.train_classifier import Labelling
-from echomote.cli.training import Training
+from echomote.cli.training import COMMON_FLAGS, Training
 from echomote.data import Dataset
 from echomote.errors import BudgetError
 from echomote.estimators.perceptron import BudgetKernelPerceptron
 from echomote.search import ESNSearch
 
 _SETTINGS = ("rule", "precision", "bits", "budget", "model_bytes", "kernel_width", "drift")
-_CHIP = ("target", "clock", "max_flash", "max_ram", "max_cycles")
 
 
 class Rows(Labelling):
-    flags = frozenset({*_SETTINGS, *_CHIP, "seed", "jobs", "trials"})
+    flags = COMMON_FLAGS | set(_SETTINGS)
 
     def fit(self, data: Dataset, training: Training) -> Any:
         if training.trials is not None:
@@ -38,12 +38,9 @@ class Rows(Labelling):
         return chosen | {"settings": settings}
 
 
-def _fit(data: Dataset, training: Training, **chosen: Any) -> BudgetKernelPerceptron:
+def _fit(data: Dataset, training: Training, **chosen: Any) -> Any:
     given = {name: value for name, value in training.given().items() if name in _SETTINGS}
     given = {name: value.lower() if isinstance(value, str) else value for name, value in given.items()}
     estimator = BudgetKernelPerceptron(random_state=training.seed, **given | chosen)
-    keywords = {name: value for name, value in training.given().items() if name in _CHIP}
-    fitted: BudgetKernelPerceptron = (
-        ESNSearch(estimator, **keywords).fit(data.X, data.y, channels=data.channels).best_estimator_
-    )
-    return fitted
+    keywords = {name: value for name, value in training.given().items() if name in BUDGET_FLAGS}
+    return ESNSearch(estimator, **keywords).fit(data.X, data.y, channels=data.channels).best_estimator_

@@ -8,30 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from echomote.cli import resources
-from echomote.cli.options import Budget, option
+from echomote.cli.options import BUDGET_FLAGS, Budget, option
 from echomote.errors import InputError
 
-_MODEL, _SEARCH, _ROWS = "The model", "The search", "The perceptron"
-_DEVICE = "On the device"
-_ROWS = "The perceptron"
-# What every task with a reservoir understands.
-RESERVOIR_FLAGS = frozenset(
-    {
-        "topology",
-        "units",
-        "precision",
-        "settings",
-        "trials",
-        "timeout",
-        "sampler",
-        "study",
-        "pick",
-        "seed",
-        "jobs",
-    }
-    | {"target", "clock", "max_flash", "max_ram", "max_cycles"}
-)
-
+_MODEL, _SEARCH, _DEVICE, _ROWS = "The model", "The search", "On the device", "The perceptron"
+COMMON_FLAGS = BUDGET_FLAGS | {"precision", "seed", "jobs", "trials"}
+SEARCH_FLAGS = frozenset({"timeout", "sampler", "study", "pick"})
+RESERVOIR_FLAGS = COMMON_FLAGS | SEARCH_FLAGS | {"topology", "units", "settings"}
 STREAM_FLAGS = frozenset({"trigger", "smoothing", "min_confidence"})
 
 
@@ -133,7 +116,7 @@ class Training(Budget):
         """For `ESNSearch`, apart from its space."""
         given = self.given()
         names = {"trials": "n_trials", "timeout": "timeout", "sampler": "sampler", "jobs": "n_jobs"}
-        names |= {name: name for name in [*vars(Budget()), "study"]}
+        names |= {name: name for name in [*BUDGET_FLAGS, "study"]}
         return {names[name]: given[name] for name in names if name in given} | {"random_state": self.seed}
 
     def stream_keywords(self, window: Any, hop: Any) -> dict[str, Any]:
@@ -143,12 +126,8 @@ class Training(Budget):
     def horizons(self) -> Any:
         """As `ESNRegressor` takes them."""
         steps = None if self.horizon is None else _value(self.horizon.rstrip(","))
-        if (
-            not all(
-                isinstance(step, int) and step > 0 for step in (steps if isinstance(steps, list) else [steps])
-            )
-            and self.horizon is not None
-        ):
+        listed = steps if isinstance(steps, list) else [steps]
+        if self.horizon is not None and not all(isinstance(step, int) and step > 0 for step in listed):
             raise InputError(
                 f"--horizon {self.horizon}: give a number of steps, such as 24, or a list, such as 1,6,24."
             )

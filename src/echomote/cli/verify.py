@@ -7,23 +7,21 @@ import typer
 
 from echomote.cli.describe_model import within
 from echomote.cli.files import open_model, read_for, require_labels
-from echomote.cli.options import AsJson, Budget, DataPath, Firmware, ModelFile, Part, with_flags
+from echomote.cli.options import AsJson, Budget, DataPath, Firmware, ModelFile, Part, option, with_flags
 from echomote.cli.output import counted, print_facts, print_json, say, tell
-from echomote.cli.reading import with_reading_options
+from echomote.cli.reading import reading_keywords
 
 if TYPE_CHECKING:
     from echomote.targets.chips import Target
 
 
-@with_reading_options
-@with_flags(budget=Budget, firmware=Firmware)
+@with_flags(budget=Budget, firmware=Firmware, reading=reading_keywords)
 def verify(
     model: ModelFile,
     path: DataPath,
     *,
     learn: Annotated[
-        Path | None,
-        typer.Option(metavar="DATA", help="Have the chip learn this first. A perceptron starts empty."),
+        Path | None, option("DATA", "Have the chip learn this first. A perceptron starts empty.")
     ] = None,
     part: Part = None,
     as_json: AsJson = False,
@@ -101,12 +99,11 @@ def print_verification(result: dict[str, Any], chip: "Target", limits: dict[str,
         time += f", {result['milliseconds']:,.2f} ms"
     pace = {True: "; it keeps up with the samples", False: "; too slow for the sample rate", None: ""}
     flash, ram = (f" of {size:,}" * on_chip for size in (chip.flash_bytes, chip.ram_bytes))
+    accuracy = result.get("best_class_accuracy", result.get("accuracy"))
     facts = {
         "Target": chip.description + f" at {chip.clock_hz / 1e6:g} MHz, simulated" * on_chip,
         "Agreement": f"{agreeing:,} of {result['recordings']:,} match Python {match}",
-        "Accuracy": f"{result.get('best_class_accuracy', result['accuracy']):.1%}"
-        if "accuracy" in result
-        else "",
+        "Accuracy": "" if accuracy is None else f"{accuracy:.1%}",
         "Confident": confident_in_words(result),
         "NMSE": f"{result['nmse']:.4g}" if "nmse" in result else "",
         "Flash": f"{result['flash_bytes']:,} B{flash}",
@@ -118,13 +115,12 @@ def print_verification(result: dict[str, Any], chip: "Target", limits: dict[str,
         facts["Agreement"] = (
             f"{result['steps'] - result['mismatched_steps']:,} of {result['steps']:,} steps match Python {match}"
         )
+    same = "matches" if result.get("memory_matches") else "differs from"
     if result.get("rows_learnt"):
-        same = "matches" if result["memory_matches"] else "differs from"
         facts["Learning"] = (
             f"{counted(result['rows_learnt'], 'rows')} from empty; the final memory {same} Python's"
         )
     if result.get("recordings_learnt"):
-        same = "matches" if result["memory_matches"] else "differs from"
         each = f", {result[f'teach_{unit}']:,.0f} {unit} each" if f"teach_{unit}" in result else ""
         facts["Teaching"] = (
             f"{counted(result['recordings_learnt'], 'recordings')}{each}; the memory then {same} Python's"

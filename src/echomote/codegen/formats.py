@@ -28,11 +28,9 @@ def _arduino(model: Model, name: str, sources: Files) -> Files:
 
 def _cmake(model: Model, name: str, sources: Files) -> Files:
     compiled = [file for file in sources if file.endswith(".c")]
-    placed = {
-        f"{name}/{'' if file in compiled else 'include/'}{file}": text for file, text in sources.items()
-    }
+    files = {f"{name}/{'' if file in compiled else 'include/'}{file}": text for file, text in sources.items()}
     lists = render("templates/formats/CMakeLists.txt.j2", model, name, compiled=compiled)
-    return placed | {f"{name}/CMakeLists.txt": lists}
+    return files | {f"{name}/CMakeLists.txt": lists}
 
 
 FORMATS: dict[str, Callable[[Model, str, Files], Files]] = {"c": _plain, "arduino": _arduino, "cmake": _cmake}

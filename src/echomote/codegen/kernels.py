@@ -54,11 +54,8 @@ class Kernel:
     @property
     def reads_old(self) -> bool:
         """Whether a step needs the unit's own state before it."""
-        return (
-            self.recurrence in ("ring", "jumps")
-            or self.leaky
-            or any("old" in each for each in self.gathering)
-        )
+        gathers_it = any("old" in each for each in self.gathering)
+        return self.recurrence in ("ring", "jumps") or self.leaky or gathers_it
 
     @property
     def gated(self) -> bool:
@@ -68,12 +65,8 @@ class Kernel:
     @property
     def bias(self) -> str:
         """In integers, with the half that rounds."""
-        half = 1 << self.block.shift >> 1
-        return (
-            f"multiply_add({half}, next_value(&weights), ONE)"
-            if self.format.integer
-            else "next_value(&weights)"
-        )
+        half, weight = 1 << self.block.shift >> 1, "next_value(&weights)"
+        return f"multiply_add({half}, {weight}, ONE)" if self.format.integer else weight
 
     @property
     def activation(self) -> str:
@@ -147,9 +140,7 @@ class Kernel:
     def packed_offsets(self) -> dict[str, range]:
         """The bytes of each member within a cell, on a chip with no alignment."""
         ends = np.cumsum([size_of(kind) for kind in self.fields.values()]).tolist()
-        return {
-            name: range(start, end) for name, start, end in zip(self.fields, [0, *ends], ends, strict=False)
-        }
+        return dict(zip(self.fields, map(range, [0, *ends], ends), strict=True))
 
     def cell_bytes(self, aligned: bool) -> int:
         sizes = [size_of(kind) for kind in self.fields.values()]
@@ -181,9 +172,8 @@ class Member:
     def step_call(self, layer: int, washout: int) -> str:
         """As frames arrive, on its cells in the state."""
         cells = f"state->cells{self.kernel.index} + {self.first_cell}"
-        return self.kernel.step_call(
-            cells, f"weights{self.index}", self.arguments, layer, f"state->steps > {washout}u"
-        )
+        pooled = f"state->steps > {washout}u"
+        return self.kernel.step_call(cells, f"weights{self.index}", self.arguments, layer, pooled)
 
     @cached_property
     def features(self) -> Array:

@@ -54,14 +54,8 @@ class Layout:
             recurrence: object = index  # sparse weights and jumps get a kernel of their own
             if isinstance(block.recurrence, Ring) and not block.recurrence.jump:
                 recurrence = ("ring", block.recurrence.weight)
-            shape = (
-                block.fan_in,
-                block.activation,
-                block.shift,
-                block.pooling,
-                block.segments,
-                block.kept is None,
-            )
+            pooling = (block.pooling, block.segments, block.kept is None)
+            shape = (block.fan_in, block.activation, block.shift, pooling)
             key = (block.units < 256, width, tuple(fields.items()), feeds_next, recurrence, shape)
             if key not in known:
                 known[key] = Kernel(
@@ -90,9 +84,8 @@ class Layout:
             return unsigned_type(frames)
         if pooling.sums is None or not self.format.integer:
             return self.value_type
-        return "u" * (pooling.sums == "distances") + (
-            "int16_t" if frames * self.format.one < 1 << 15 else "int32_t"
-        )
+        bits = 16 if frames * self.format.one < 1 << 15 else 32
+        return f"uint{bits}_t" if pooling.sums == "distances" else f"int{bits}_t"
 
     def most_frames(self, frame: int) -> int:
         return max(1, self.reservoir.max_steps // frame)
@@ -141,9 +134,8 @@ class Layout:
         for member in self.members:
             size += member.weights.nbytes
             if member.block.kept is not None:  # a mask for each unit: at the end, and for each segment
-                size += member.block.units * (
-                    member.block.segments + (len(member.block.spans) > member.block.segments)
-                )
+                block = member.block
+                size += block.units * (block.segments + (len(block.spans) > block.segments))
             if isinstance(member.block.recurrence, Sparse):
                 size += member.block.recurrence.sources.size * size_of(member.kernel.source_type)
         return size + (self.format.tanh_table.nbytes if self.format.integer and self.uses("tanh") else 0)

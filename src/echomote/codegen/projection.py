@@ -62,17 +62,13 @@ class Scorer:
         if self.picks:
             first = "readout->batch.pooled"
             return f"if (pooled != {first}) weigh_batch(readout, (uint8_t)(pooled - {first}));"
-        return (
-            f"weigh_batch(readout, {f'(uint8_t)({len(self.kinds)} * count)' if self.kinds[1:] else 'count'});"
-        )
+        count = f"(uint8_t)({len(self.kinds)} * count)" if len(self.kinds) > 1 else "count"
+        return f"weigh_batch(readout, {count});"
 
     def _feature(self, kind: str) -> str:
         pooling, number_format = POOLINGS[kind], self.kernel.format
-        held, held_type, narrow = (
-            f"cell->{pooling.member}",
-            self.kernel.fields[pooling.member],
-            number_format.bits == 8,
-        )
+        held, held_type = f"cell->{pooling.member}", self.kernel.fields[pooling.member]
+        narrow = number_format.bits == 8
         if pooling.sums is None:
             return f"(Pooled)(frames ? {held}{f' * {1 << POOLED_FRACTION - number_format.fraction}' * narrow} : 0)"
         if pooling.sums == "ones" and narrow and held_type == "uint8_t":
@@ -98,27 +94,18 @@ class Replay:
 
     @property
     def parameters(self) -> str:
-        names = [
-            "Readout *readout",
-            "const Value *input",
-            "Steps frames",
-            *["Steps skipped"] * self.has_washout,
-        ]
+        names = ["Readout *readout", "const Value *input", "Steps frames"]
+        names += ["Steps skipped"] * self.has_washout
         for layer, kernel in enumerate(self.kernels):
             names += [f"const Value *table{layer}", *kernel.parameters(layer)]
         return ", ".join(names)
 
     def steps(self, pooled: int) -> list[str]:
-        return [
-            kernel.step_call(
-                f"cells{layer}",
-                f"table{layer}",
-                [f"{name}{layer}" for name in kernel.arguments],
-                layer,
-                str(pooled),
-            )
-            for layer, kernel in enumerate(self.kernels)
-        ]
+        calls = []
+        for layer, kernel in enumerate(self.kernels):
+            arguments = [f"{name}{layer}" for name in kernel.arguments]
+            calls.append(kernel.step_call(f"cells{layer}", f"table{layer}", arguments, layer, str(pooled)))
+        return calls
 
     def scorings(self, segmented: bool, frames: str) -> list[str]:
         return [
@@ -161,17 +148,12 @@ def projection_context(layout: Layout, linear: Linear) -> dict[str, Any]:
     found, standardiser = list(batches(layout)), linear.standardiser
     features = [cells[cells >= 0] for _, cells in found]
     masks = [np.packbits(cells >= 0, axis=1, bitorder="little") for scorer, cells in found if scorer.picks]
-    groups = [
-        linear.weights[start : start + OUTPUTS_AT_ONCE] for start in range(0, linear.outputs, OUTPUTS_AT_ONCE)
-    ]
+    groups = np.split(linear.weights, range(OUTPUTS_AT_ONCE, linear.outputs, OUTPUTS_AT_ONCE))
+    order = np.concatenate(features)
     scorers = (Scorer(kernel, segmented) for kernel in layout.kernels for segmented in (False, True))
     return {
-        "standardiser_table": np.column_stack([standardiser.centre, standardiser.gain])[
-            np.concatenate(features)
-        ],
-        "readout_table": np.concatenate(
-            [group[:, batch].T.ravel() for batch in features for group in groups]
-        ),
+        "standardiser_table": np.column_stack([standardiser.centre, standardiser.gain])[order],
+        "readout_table": np.concatenate([group[:, each].T.ravel() for each in features for group in groups]),
         "masks": np.concatenate(masks) if masks else None,
         "batch_size": max(map(len, features)),
         "types": _types(layout, linear),
@@ -204,10 +186,8 @@ def _types(layout: Layout, linear: Linear) -> dict[str, str]:
 def _weighings(outputs: int) -> list[str]:
     """Whole groups of outputs, and then the rest."""
     size = min(outputs, OUTPUTS_AT_ONCE)
-    (repeats, rest), call = (
-        divmod(outputs, size),
-        "weigh_{}({}, &weights, readout->batch.features, count);".format,
-    )
+    repeats, rest = divmod(outputs, size)
+    call = "weigh_{}({}, &weights, readout->batch.features, count);".format
     loop = f"for (uint8_t left = {repeats}; left; --left, sums += {size}) " * (repeats > 1)
     return [loop + call(size, "sums"), *[call(rest, "sums" if loop else f"sums + {size}")] * (rest > 0)]
 
@@ -230,10 +210,7 @@ def _replay_calls(layout: Layout) -> Iterator[str]:
     functions, washout = replays(layout), layout.reservoir.washout
     for tap, chain in layout.chains:
         frame = chain[0].frame
-        arguments = [
-            f"state->frames{tap}",
-            f"(Steps)(steps / {frame}u)",
-            *[str(washout // frame)] * (washout > 0),
-        ]
+        arguments = [f"state->frames{tap}", f"(Steps)(steps / {frame}u)"]
+        arguments += [str(washout // frame)] * (washout > 0)
         arguments += [each for member in chain for each in (f"weights{member.index}", *member.arguments)]
         yield f"replay{functions[_indices(chain)].index}(&readout, {', '.join(arguments)});"

@@ -36,13 +36,11 @@ def readout_inputs(model: Model, recordings: Recordings, threads: int = 1) -> It
             runner.reset()
             yield from (runner.widened(states) for _, states in runner.pieces(series))
     else:
-        yield from (
-            features(model.signal, model.reservoir, batch, threads) for batch in engine.batches(recordings)
-        )
+        for batch in engine.batches(recordings):
+            yield features(model.signal, model.reservoir, batch, threads)
 
 
 def scores(model: Model, recordings: Recordings, threads: int = 1) -> Array:
     """What the exported C computes for each row, step or recording."""
-    return np.concatenate(
-        [model.readout.scores(each, engine) for each in readout_inputs(model, recordings, threads)]
-    )
+    inputs = readout_inputs(model, recordings, threads)
+    return np.concatenate([model.readout.scores(each, engine) for each in inputs])

@@ -105,22 +105,16 @@ class Products:
     def __init__(self, weights: Array, shift: int) -> None:
         self._weights, self._engine, integer = weights, native.engine_name(), weights.dtype.kind == "i"
         self._shift, (outputs, units) = shift if integer else -1, weights.shape
-        self._columns = np.zeros(
-            (units, outputs + -outputs % PADDED_OUTPUTS), np.int32 if integer else np.float32
-        )
+        padded = outputs + -outputs % PADDED_OUTPUTS
+        self._columns = np.zeros((units, padded), np.int32 if integer else np.float32)
         self._columns[:, :outputs] = weights.T
 
     def of(self, features: Array) -> Array:
         if self._engine == "numpy":
             return np.stack([ordered_products(features, row, self._shift) for row in self._weights], -1)
         sums = np.empty((len(features), len(self._weights)), features.dtype)
-        native.extension().sum_products(
-            self._engine,
-            features.view(np.int32),
-            self._columns.view(np.int32),
-            self._shift,
-            sums.view(np.int32),
-        )
+        rows, columns, results = (each.view(np.int32) for each in (features, self._columns, sums))
+        native.extension().sum_products(self._engine, rows, columns, self._shift, results)
         return sums
 
 
@@ -134,17 +128,14 @@ class Reader:
 
     def __init__(self, model: Model) -> None:
         self.readout = readout = model.readout_as(Stepwise)
-        self._products, self._centre = (
-            Products(readout.weights, readout.shift),
-            readout.centre.astype(readout.bias.dtype),
-        )
+        self._products = Products(readout.weights, readout.shift)
+        self._centre = readout.centre.astype(readout.bias.dtype)
         self.values = readout.targets.by_lead
 
     def sums(self, runner: Runner, states: Array) -> Array:
         """From (rows, units) to (rows, outputs)."""
-        return self.readout.bounded(
-            self._products.of(runner.widened(states) - self._centre) + self.readout.bias
-        )
+        products = self._products.of(runner.widened(states) - self._centre)
+        return self.readout.bounded(products + self.readout.bias)
 
     def along(self, runner: Runner, series: Array) -> Array:
         """The sums after each sample of a float32 series."""

@@ -128,23 +128,10 @@ class ESNAnomalyDetector(OutlierMixin, PooledEstimator):  # type: ignore[misc]
         """1 for normal and -1 for an anomaly."""
         return np.where(self.decision_function(X) < 0, -1, 1)
 
-    def prepare(
-        self,
-        X: Any,
-        y: Any = None,
-        *,
-        groups: Any = None,
-        channels: Sequence[str] | None = None,
-        sample_rate: float | None = None,
-    ) -> Job:
+    def prepare(self, X: Any, y: Any = None, **about: Any) -> Job:
         recordings, is_table = inputs.as_recordings(X)
         count = len(recordings)
-        if groups is not None and len(groups) != count:
-            raise InputError(f"there are {count} recordings but {len(groups)} groups.")
-        groups = None if groups is None else np.asarray(groups)
-        examples = Examples(
-            recordings, np.zeros(count, int), ("normal",), np.ones(count), groups, channels, sample_rate
-        )
+        examples = Examples(recordings, np.zeros(count, int), ("normal",), np.ones(count), **about)
         return Detection(examples, {"table_width": len(recordings[0]) if is_table else None})
 
     def adopt(self, model: Model, notes: Any = None) -> Self:

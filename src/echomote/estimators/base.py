@@ -56,27 +56,21 @@ class ModelEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             self._notes, self.notes_ = fit_notes(notes), notes
         self.model_, self._unfinished = model, None
         if model.decision is not None:
-            self.classes_ = np.array(
-                model.decision.labels, dtype=_label_type(model.decision.labels, self._notes)
-            )
+            labels = model.decision.labels
+            self.classes_ = np.array(labels, dtype=_label_type(labels, self._notes))
         return self
 
     def saved(self) -> Saved:
         check_is_fitted(self)
-        parameters = {
-            name: _as_json(value)
-            for name, value in self.get_params(deep=False).items()
-            if name not in RESOURCES
-        }
+        given = self.get_params(deep=False)
+        parameters = {name: _as_json(value) for name, value in given.items() if name not in RESOURCES}
         return Saved(self.model_, type(self).__name__, parameters, {**self.notes_, **self._notes})
 
     @classmethod
     def restored(cls, saved: Saved) -> Self:
         known = cls().get_params()
-        estimator = cls(
-            **{name: _from_json(value) for name, value in saved.parameters.items() if name in known}
-        )
-        return estimator.adopt(saved.model, saved.notes)
+        parameters = {name: _from_json(value) for name, value in saved.parameters.items() if name in known}
+        return cls(**parameters).adopt(saved.model, saved.notes)
 
 
 class LayerWeights(NamedTuple):

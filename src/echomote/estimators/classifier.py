@@ -9,7 +9,6 @@ from sklearn.base import ClassifierMixin, TransformerMixin
 
 from echomote.compute.resources import using
 from echomote.engine.stream import best_answers
-from echomote.errors import InputError
 from echomote.estimators import inputs
 from echomote.estimators.base import label_notes, store_parameters
 from echomote.estimators.iterators import spill_recordings
@@ -194,31 +193,17 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         with using(device=self.device, scheduler=self.scheduler):
             return self.fit_job(self.prepare(X, y, groups=groups, channels=channels, sample_rate=sample_rate))
 
-    def prepare(
-        self,
-        X: Any,
-        y: Any = None,
-        *,
-        groups: Any = None,
-        channels: Sequence[str] | None = None,
-        sample_rate: float | None = None,
-    ) -> Job:
+    def prepare(self, X: Any, y: Any = None, **about: Any) -> Job:
         recordings: Any
         if isinstance(X, Iterator):
-            (recordings, y, groups), is_table = spill_recordings(X, y, groups), False
+            (recordings, y, about["groups"]), is_table = spill_recordings(X, y, about.get("groups")), False
         else:
             recordings, is_table = inputs.as_recordings(X)
         classes, positions = inputs.encode_labels(y, len(recordings))
-        if groups is not None and len(groups) != len(positions):
-            raise InputError(f"there are {len(positions)} recordings but {len(groups)} groups.")
         weights = inputs.class_weights(self.class_weight, classes[positions])
-        groups = None if groups is None else np.asarray(groups)
-        examples = Examples(
-            recordings, positions, tuple(classes.tolist()), weights, groups, channels, sample_rate
-        )
-        return Classification(
-            examples, label_notes(classes) | {"table_width": len(recordings[0]) if is_table else None}
-        )
+        examples = Examples(recordings, positions, tuple(classes.tolist()), weights, **about)
+        notes = label_notes(classes) | {"table_width": len(recordings[0]) if is_table else None}
+        return Classification(examples, notes)
 
     def adopt(self, model: Model, notes: Any = None) -> Self:
         super().adopt(model, notes)

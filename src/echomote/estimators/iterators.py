@@ -86,8 +86,5 @@ def spill_series(batches: Iterator[Any]) -> tuple[list[Array], list[Array] | Non
         if not lengths:
             raise InputError("there are no batches.")
         starts = np.cumsum(lengths[:-1], dtype=int)
-        return (
-            np.split(all_inputs.table(), starts),
-            np.split(all_targets.table(), starts) if has_targets else None,
-            flat,
-        )
+        wanted = np.split(all_targets.table(), starts) if has_targets else None
+        return np.split(all_inputs.table(), starts), wanted, flat

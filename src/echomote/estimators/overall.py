@@ -22,12 +22,8 @@ from echomote.verification.script import asking
 
 class OverallAnswers:
     def __init__(self, model: Model, notes: FitNotes, n_jobs: int | None) -> None:
-        self.model, self.notes, self.n_jobs, self.targets = (
-            model,
-            notes,
-            n_jobs,
-            model.readout_as(Overall).targets,
-        )
+        self.model, self.notes, self.n_jobs = model, notes, n_jobs
+        self.targets = model.readout_as(Overall).targets
 
     def check_notes(self) -> None:
         count = len(self.targets.names)
@@ -39,9 +35,8 @@ class OverallAnswers:
             raise lone_recording_error(
                 series[0].shape, f"the model takes recordings of {channels} channel(s)."
             )
-        return (
-            as_float32(given, number, channels) for number, given in enumerate(series[0] if lone else series)
-        )
+        recordings = series[0] if lone else series
+        return (as_float32(given, number, channels) for number, given in enumerate(recordings))
 
     def values(self, X: Any) -> list[Array]:
         """One (recordings, 1, targets) for them all."""
@@ -54,9 +49,8 @@ class OverallAnswers:
 
     def tally(self, X: Any, y: Any) -> Tally:
         (predicted,) = self.values(X)
-        return self._tally(
-            self._truth(y, len(predicted)), predicted, {"mean": np.array(self.notes["target_mean"])}
-        )
+        baselines = {"mean": np.array(self.notes["target_mean"])}
+        return self._tally(self._truth(y, len(predicted)), predicted, baselines)
 
     def r2(self, X: Any, y: Any, weights: Any) -> float:
         return float(r2_score(y, self.values(X)[0][:, 0], sample_weight=weights))

@@ -184,11 +184,8 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
         self.n_features_in_ = perceptron.attributes
         if self._notes.get("named_columns"):
             self.feature_names_in_ = np.array(model.signal.channels, object)
-        self.rule_, self.bits_, self.kernel_width_ = (
-            perceptron.rule,
-            perceptron.bits or None,
-            perceptron.kernel.width,
-        )
+        self.rule_, self.bits_ = perceptron.rule, perceptron.bits or None
+        self.kernel_width_ = perceptron.kernel.width
         self.n_vectors_ = perceptron.capacity if perceptron.rule == "grid" else len(perceptron.vectors.owners)
         self.model_bytes_ = perceptron.model_bytes
         return self

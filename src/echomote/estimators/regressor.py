@@ -147,29 +147,20 @@ class ESNRegressor(RegressorMixin, ReservoirEstimator):  # type: ignore[misc]
         steps. `groups` keeps related recordings together when each has one number. The names of `channels` and
         `targets`, and `sample_rate`, are kept in the model, and show in the exported header.
         """
+        names: dict[str, Any] = {"channels": channels, "targets": targets, "sample_rate": sample_rate}
         with using(device=self.device, scheduler=self.scheduler):
-            return self.fit_job(
-                self.prepare(
-                    X,
-                    y,
-                    validation=validation,
-                    groups=groups,
-                    channels=channels,
-                    targets=targets,
-                    sample_rate=sample_rate,
-                )
-            )
+            return self.fit_job(self.prepare(X, y, validation=validation, groups=groups, **names))
 
     def prepare(
         self,
         X: Any,
         y: Any = None,
         *,
+        validation: Any = None,
         groups: Any = None,
         channels: Sequence[str] | None = None,
-        sample_rate: float | None = None,
         targets: Sequence[str] | None = None,
-        validation: Any = None,
+        sample_rate: float | None = None,
     ) -> Job:
         """The form of the data says which of the two kinds of regressor is wanted."""
         regressor_settings(vars(self))
@@ -190,11 +181,8 @@ class ESNRegressor(RegressorMixin, ReservoirEstimator):  # type: ignore[misc]
                     )
                 if given_bounds(self.output_range, 1):
                     raise InputError("output_range needs a target for every step, not one a recording.")
-                recordings, groups = (
-                    inputs.as_recordings(X)[0],
-                    None if groups is None else np.asarray(groups),
-                )
-                measured = Measured(recordings, as_numbers(y), groups, channels, targets, sample_rate)
+                about = {"groups": groups, "channels": channels, "sample_rate": sample_rate}
+                measured = Measured(inputs.as_recordings(X)[0], as_numbers(y), targets, **about)
                 return OverallRegression(measured, {"flat": np.ndim(y) == 1})
             wanted = as_targets(y, lone)
             flat = len(shown := series if wanted is None else wanted) > 0 and np.ndim(shown[0]) == 1
@@ -205,14 +193,8 @@ class ESNRegressor(RegressorMixin, ReservoirEstimator):  # type: ignore[misc]
             if (later_y is None) != (wanted is None):
                 raise InputError("validation must be (X, y) where y is given, and X alone where it is not.")
             later, lone = as_series(later_X)
-            data.validation = Series(
-                later,
-                as_targets(later_y, lone),
-                leads,
-                data.washout,
-                channels=data.channels,
-                width=data.width,
-            )
+            alike: dict[str, Any] = {"channels": data.channels, "width": data.width}
+            data.validation = Series(later, as_targets(later_y, lone), leads, data.washout, **alike)
         return StepwiseRegression(data, {"flat": flat, "own_targets": wanted is None})
 
     def adopt(self, model: Model, notes: Any = None) -> Self:
@@ -233,9 +215,8 @@ class ESNRegressor(RegressorMixin, ReservoirEstimator):  # type: ignore[misc]
         if not hasattr(self, "model_"):
             return self.fit(X, y)
         regressor_settings(vars(self))
-        self.model_, self._unfinished = self._stepwise("partial_fit").learn(
-            X, y, reset, vars(self), self._unfinished
-        )
+        answers = self._stepwise("partial_fit")
+        self.model_, self._unfinished = answers.learn(X, y, reset, vars(self), self._unfinished)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -252,12 +233,8 @@ class ESNRegressor(RegressorMixin, ReservoirEstimator):  # type: ignore[misc]
         between(LEVELS[0], LEVELS[-1]).check("level", level)
         parts = [values[:, -1] for values in self._answers.values(X)]
         width = at_level(self._notes["intervals"], level)[-1]
-        return Interval(
-            *(
-                self._answers.in_form(X, [self._flat(part + side * width) for part in parts])
-                for side in (0, -1, 1)
-            )
-        )
+        sides = ([self._flat(part + side * width) for part in parts] for side in (0, -1, 1))
+        return Interval(*(self._answers.in_form(X, side) for side in sides))
 
     def forecast(
         self,

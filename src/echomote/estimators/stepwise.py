@@ -30,25 +30,15 @@ from echomote.verification.script import asking, teaching
 class StepwiseAnswers:
     def __init__(self, model: Model, notes: FitNotes) -> None:
         assert model.reservoir is not None
-        self.model, self.notes, self.readout, self.reservoir = (
-            model,
-            notes,
-            model.readout_as(Stepwise),
-            model.reservoir,
-        )
-        self.washout, self.leads, self.names = (
-            self.reservoir.washout,
-            self.readout.leads,
-            self.readout.targets.names,
-        )
+        self.model, self.notes, self.reservoir = model, notes, model.reservoir
+        self.readout = readout = model.readout_as(Stepwise)
+        self.washout, self.leads, self.names = model.reservoir.washout, readout.leads, readout.targets.names
 
     def check_notes(self) -> None:
         levels, count = len(LEVELS), len(self.names)
         shapes = {"intervals": (levels, len(self.leads), count), "loop_intervals": (levels, None, count)}
-        require_shapes(
-            self.notes,
-            {**shapes, **{f"target_{name}": (count,) for name in ("mean", "deviation", "low", "high")}},
-        )
+        ranges = {f"target_{name}": (count,) for name in ("mean", "deviation", "low", "high")}
+        require_shapes(self.notes, {**shapes, **ranges})
         if linear := self.notes.get("linear"):
             channels = self.reservoir.channels
             coefficients = (linear["lags"] * channels + 1, self.readout.outputs)
@@ -85,14 +75,10 @@ class StepwiseAnswers:
             scored = slice(self.washout, self.washout + len(truth[-1]))
             predicted.append(values[scored].reshape(truth[-1].shape))
             if sample_weight is not None:
-                weights.append(
-                    np.asarray(sample_weight if as_series(X)[1] else sample_weight[number])[scored]
-                )
-        return float(
-            r2_score(
-                np.vstack(truth), np.vstack(predicted), sample_weight=np.hstack(weights) if weights else None
-            )
-        )
+                given = sample_weight if as_series(X)[1] else sample_weight[number]
+                weights.append(np.asarray(given)[scored])
+        weight = np.hstack(weights) if weights else None
+        return float(r2_score(np.vstack(truth), np.vstack(predicted), sample_weight=weight))
 
     def stream(self) -> "SeriesStream":
         return SeriesStream(self.model)
@@ -102,9 +88,8 @@ class StepwiseAnswers:
     ) -> tuple[Model, Any]:
         """The model after `partial_fit`, and the rows and sums that the next one goes on from."""
         pairs, lone = list(self._pairs(X, y)), as_series(X)[1]  # all is checked before anything is learnt
-        frame, coefficients = Frame.behind(
-            self.model, *np.array([self.notes["target_mean"], self.notes["target_deviation"]])
-        )
+        mean, deviation = np.array([self.notes["target_mean"], self.notes["target_deviation"]])
+        frame, coefficients = Frame.behind(self.model, mean, deviation)
         frame = replace(frame, bounds=given_bounds(parameters["output_range"], len(self.names)))
         rows, recursive = unfinished or (frame.rows(), None)
         recursive = recursive or Recursive(coefficients, self.notes["alpha"] * rows.sparing_inputs(), None)
@@ -124,9 +109,8 @@ class StepwiseAnswers:
             script = asking(self.model, series, self._lessons(pairs) if self.readout.learning else ())
         else:
             first = list(self._pairs(*learn))
-            script = teaching(self.model, engine.pack(x for x, _ in first), self._lessons(first)) + asking(
-                self.model, series
-            )
+            script = teaching(self.model, engine.pack(x for x, _ in first), self._lessons(first))
+            script += asking(self.model, series)
 
         def grade(answers: Answers) -> dict[str, Any]:
             tally, values = Tally(self.leads, self.names), self.readout.targets.by_lead(answers.scores)
@@ -153,10 +137,8 @@ class StepwiseAnswers:
             raise InputError(f"there are {len(series)} series, but targets for {len(wanted)}.")
         for number, x in enumerate(self.inputs(X)):
             given = self.readout.own_targets(x) if wanted is None else wanted[number]
-            yield (
-                x,
-                checked(paired(x, given, number, None, len(self.names))[1], f"the target of series {number}"),
-            )
+            targets = paired(x, given, number, None, len(self.names))[1]
+            yield x, checked(targets, f"the target of series {number}")
 
     def _predictor(self) -> Callable[[Array], Array]:
         reader, runner = Reader(self.model), Runner(self.model.signal, self.reservoir)

@@ -40,9 +40,8 @@ class TeachableEstimator(PooledEstimator):
         readout, known = self._teachable, self._positions()
         if label is not None and str(label) not in known:
             raise InputError(f"there is no class {label!r}. The classes are: {', '.join(known)}.")
-        return self.adopt(
-            self.model_.with_readout(readout.without(None if label is None else known[str(label)]))
-        )
+        position = None if label is None else known[str(label)]
+        return self.adopt(self.model_.with_readout(readout.without(position)))
 
     @_needs("teachable", "false_alarm_rate")  # type: ignore[misc]
     def novelty_score(self, X: Any) -> Array:
@@ -59,11 +58,7 @@ class TeachableEstimator(PooledEstimator):
             raise InputError(f"teaching needs one label for each of the {len(features)} recording(s).")
         labels, known = self.classes_.tolist(), self._positions()
         given = [self._as_label(label) for label in column_or_1d(y, warn=True).tolist()]
-        taken = {
-            *range(readout.trained),
-            *readout.present().tolist(),
-            *(known.get(str(each)) for each in given),
-        }
+        taken = {*range(readout.trained), *readout.present().tolist(), *map(known.get, map(str, given))}
         vacant = (position for position in range(readout.outputs) if position not in taken)
         for label in given:
             if str(label) not in known:

@@ -76,9 +76,8 @@ class Model(Stage, frozen=True):
 
     def with_readout(self, readout: Any, labels: Sequence[Label] | None = None) -> "Model":
         """After learning or forgetting, which may add or drop classes."""
-        decision = self.decision and changed(
-            self.decision, labels=readout.named(labels or self.decision.labels)
-        )
+        named = readout.named(labels or self.decision.labels) if self.decision else ()
+        decision = self.decision and changed(self.decision, labels=named)
         return changed(self, readout=readout, decision=decision)
 
 

@@ -278,14 +278,12 @@ class Perceptron(Readout, frozen=True):
             held = self.bounded().capacity
             time |= {f"{kind} vector": held, f"{kind} code": held * self.attributes}
         code = {"grid" if self.rule == "grid" else "vectors": 1, "float vectors": not self.integer}
-        buffers = (
-            3 * self.attributes + 2 * self.classes
-            if self.integer
-            else 32 + 8 * self.attributes + 4 * self.classes
-        )
-        return Work(
-            time, code, {"perceptron calls": 1, "byte": buffers}, self.memory_bytes + 4 * self.attributes
-        )
+        fixed, an_attribute, a_class = (0, 3, 2) if self.integer else (32, 8, 4)
+        stack = {
+            "perceptron calls": 1,
+            "byte": fixed + an_attribute * self.attributes + a_class * self.classes,
+        }
+        return Work(time, code, stack, self.memory_bytes + 4 * self.attributes)
 
     def remembered(self) -> dict[str, Array]:
         memory, age = self.bounded().memory, np.array(self.memory.age, "<u2")
@@ -310,9 +308,8 @@ class Perceptron(Readout, frozen=True):
         if self.integer:
             stored = self._stored_bits()
             bits, stride = np.zeros((held, *stored.shape), np.uint8), int(stored.sum())
-            bits[:, stored] = np.unpackbits(
-                members["vectors"], count=held * stride, bitorder="little"
-            ).reshape(held, stride)
+            unpacked = np.unpackbits(members["vectors"], count=held * stride, bitorder="little")
+            bits[:, stored] = unpacked.reshape(held, stride)
             fields = np.packbits(bits, axis=2, bitorder="little")[:, :, 0]
             codes, owners = fields[:, :-1].copy(), fields[:, -1].copy()
         else:

@@ -100,9 +100,8 @@ class Means(Stage, frozen=True):
                 spread = slots.spreads[slot] + _share(distance - slots.spreads[slot], count)
                 slots.spreads[slot] = max(spread, LEAST_SPREAD)
             slots.counts[slot] = count = min(count + 1, MOST_EXAMPLES)
-            slots.means[slot] = slots.means[slot] + _share(
-                (point << MEAN_FRACTION) - slots.means[slot], count
-            )
+            gap = (point << MEAN_FRACTION) - slots.means[slot]
+            slots.means[slot] = slots.means[slot] + _share(gap, count)
         return changed(self, slots=slots), np.zeros(len(labels), np.int16)
 
     def without(self, label: int | None) -> Self:

@@ -39,15 +39,9 @@ class Weights:
     """The weights and biases that a chip keeps in RAM. They start as the trained ones."""
 
     def __init__(self, learning: Learning, weights: Array, bias: Array) -> None:
-        self.learning, self.integer, self.shift = (
-            learning,
-            weights.dtype.kind == "i",
-            product_shift(weights.shape[1]),
-        )
-        self.weights, self.bias = (
-            weights.astype(np.int32) << 16 if self.integer else weights.copy(),
-            bias.copy(),
-        )
+        self.learning, self.integer = learning, weights.dtype.kind == "i"
+        self.weights = weights.astype(np.int32) << 16 if self.integer else weights.copy()
+        self.bias, self.shift = bias.copy(), product_shift(weights.shape[1])
         if self.learning.rule == "rls":
             size = weights.shape[1] + 1
             # The covariance is U D U', which rounding cannot make indefinite.

@@ -14,9 +14,8 @@ class Pooling:
     # From the array library, what is held so far, the unit's new state and its old one.
     gather: Callable[[Any, Array, Array, Array], Array]
     member: str  # of a unit's cell in C
-    statement: str = (
-        ""  # `gather` in C, where {type} is the member's, `x` the new state and `old` the old one
-    )
+    # `gather` in C, where {type} is the member's, `x` the new state and `old` the old one.
+    statement: str = ""
     # What is added up, to be divided by the frames at the end. None where it holds a state.
     sums: Literal["states", "distances", "ones"] | None = None
     start: int = 0  # -1 or 1 to start from the lowest or the highest state

@@ -147,9 +147,8 @@ class Linear(Readout, frozen=True):
         """All zeros. Its shape is all that its cost depends on."""
         types = ("int16", f"int{bits}", "int32") if reservoir.format.integer else ("float32",) * 3
         zeros = np.zeros(reservoir.features, types[0])
-        return cls(
-            Standardiser(zeros, zeros), np.zeros((outputs, len(zeros)), types[1]), np.zeros(outputs, types[2])
-        )
+        weights = np.zeros((outputs, len(zeros)), types[1])
+        return cls(Standardiser(zeros, zeros), weights, np.zeros(outputs, types[2]))
 
     @property
     def outputs(self) -> int:
@@ -178,8 +177,7 @@ class Linear(Readout, frozen=True):
         )
         dtype = np.float32 if not integer else np.int8 if self.weights.itemsize == 1 else np.int16
         require_array("the readout's weights", self.weights, dtype, (self.outputs, reservoir.features))
-        reach = np.abs(self.weights.astype(float)).sum(axis=1) * FEATURE_LIMIT + np.abs(
-            self.bias.astype(float)
-        )
+        reach = np.abs(self.weights.astype(float)).sum(axis=1) * FEATURE_LIMIT
+        reach += np.abs(self.bias.astype(float))
         # Half the range of int32, so that the difference of two scores fits as well.
         require(reach.max() < (1 << 30 if integer else 1e30), "a score could overflow.")

@@ -100,18 +100,14 @@ class Stepwise(Readout, frozen=True, dict=True):
     def with_memory(self, members: Mapping[str, Array]) -> Self:
         """Answers need only the weights' upper halves, and nothing of a covariance."""
         weights, bias = members["weights"][:, :-1], members["weights"][:, -1].copy()
-        return changed(
-            self, weights=(weights >> 16 if self.integer else weights).astype(self.weights.dtype), bias=bias
-        )
+        weights = weights >> 16 if self.integer else weights
+        return changed(self, weights=weights.astype(self.weights.dtype), bias=bias)
 
     def work(self) -> Work:
         """A term is a fetch, a product and a sum. Learning gathers, weighs again, and moves each weight."""
         learns, is_rls = bool(self.learning), bool(self.learning and self.learning.rule == "rls")
-        terms = (
-            self.weights.size * (1 + 3.5 * learns)
-            + is_rls * len(self.centre) ** 2
-            + bool(self.bounds) * self.outputs
-        )
+        terms = self.weights.size * (1 + 3.5 * learns) + is_rls * len(self.centre) ** 2
+        terms += bool(self.bounds) * self.outputs
         return Work(
             time={"term" if self.integer else "float term": terms},
             code={"online learning": learns, "bounds": bool(self.bounds)},
@@ -186,14 +182,12 @@ class Adapted:
         self._readout, self._weights = readout, Weights(readout.learning, readout.weights, readout.bias)
 
     def scores(self, inputs: Array, engine: Engine) -> Array:
-        return self._readout.bounded(
-            np.array([self._weights.sums(row) for row in inputs - self._readout.centre])
-        )
+        sums = [self._weights.sums(row) for row in inputs - self._readout.centre]
+        return self._readout.bounded(np.array(sums))
 
     def taught(self, inputs: Array, lessons: Array, engine: Engine) -> tuple[Self, Array]:
-        for row, wanted in zip(
-            inputs - self._readout.centre, self._readout.target_sums(lessons), strict=True
-        ):
+        sums = self._readout.target_sums(lessons)
+        for row, wanted in zip(inputs - self._readout.centre, sums, strict=True):
             self._weights.learn(row, wanted)
         return self, np.zeros(len(lessons), np.int16)
 

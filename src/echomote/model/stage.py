@@ -44,11 +44,7 @@ def require_array(name: str, array: Array, dtype: type, shape: tuple[int | None,
     require(array.dtype.kind != "f" or np.isfinite(array).all(), f"{name} holds NaN or infinity.")
 
 
-def as_bytes(fields: Mapping[str, Array]) -> bytes:
-    return b"".join(value.tobytes() for value in fields.values())
-
-
 def from_bytes(fields: Mapping[str, Array], content: bytes) -> dict[str, Array]:
-    """Undoes `as_bytes`: arrays of these names, types and shapes."""
+    """A C struct with no padding, as arrays of these names, types and shapes."""
     layout = np.dtype([(name, value.dtype, value.shape) for name, value in fields.items()])
     return {name: np.array(np.frombuffer(content, layout, 1)[name][0]) for name in fields}

@@ -6,7 +6,7 @@ import numpy as np
 
 from echomote.data import Dataset
 from echomote.report import Section, figures
-from echomote.report.scores import as_known
+from echomote.report.scores import as_known, class_table
 
 _CLASSES_DRAWN = 24
 _CANDIDATES = 25
@@ -39,16 +39,9 @@ def _typical(data: Dataset, label: object) -> np.ndarray:
 
 
 def _per_class(scores: dict[str, Any]) -> Section:
-    rows = [
-        [
-            label + " (never trained on)" * (label in scores["unseen_labels"]),
-            f"{row['count']:,}",
-            *("-" if row[name] is None else f"{row[name]:.1%}" for name in ("precision", "recall", "f1")),
-        ]
-        for label, row in scores["per_class"].items()
-    ]
+    header, rows = class_table(scores)
     text = "Precision is how often an answer was right; recall is how much of a class was found."
-    return Section("Classes", text, header=["Class", "Count", "Precision", "Recall", "F1"], rows=rows)
+    return Section("Classes", text, header=header, rows=rows)
 
 
 def _confusion(scores: dict[str, Any]) -> Section:
@@ -76,9 +69,8 @@ def _mistakes(estimator: Any, data: Dataset) -> Section:
     confidence = None
     if hasattr(estimator, "predict_proba"):
         sure = estimator.predict_proba(data.subset(wrong).X).max(axis=1)
-        sure[~np.isin(np.array(answers)[wrong], as_known(estimator.classes_, estimator.classes_))] = (
-            np.nan
-        )  # unknown
+        named = np.isin(np.array(answers)[wrong], as_known(estimator.classes_, estimator.classes_))
+        sure[~named] = np.nan
         order = np.argsort(-sure, kind="stable")
         wrong, confidence = wrong[order], sure[order]
         text += " The most confident come first: check their labels, and how they were recorded."

@@ -1,6 +1,7 @@
 """The report's sections on how a model was found, and how it fits its chip. They suit any task."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from echomote.report import Section
 from echomote.report.figures import ACCENT, ALARM, MUTED, drawing, embed
+from echomote.report.scores import front_table
 from echomote.targets.chips import TARGETS
 
 
@@ -70,20 +72,10 @@ def _front(trials: list[dict[str, Any]], search: dict[str, Any], unit: str) -> S
             panel.xaxis.set_major_formatter(EngFormatter(sep=""))
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
         image = embed(figure)
-    is_accuracy = trials[0].get("accuracy") is not None
-    rows = [
-        [
-            f"{trials[i]['number']}{' (kept)' * int(kept[i])}",
-            format(quality[i], ".1%" if is_accuracy else ".4g"),
-            *(f"{trials[i].get(name) or 0:,.0f}" for name in costs),
-        ]
-        for i in sorted(np.flatnonzero(on_front), key=lambda i: trials[i]["flash_bytes"])
-    ]
-    name = "Accuracy" if is_accuracy else "Score"
+    front = sorted(compress(trials, on_front), key=lambda trial: trial["flash_bytes"])
+    header, rows = front_table(front, search["chosen"], unit)
     text = "Costs are estimates. To keep another trial, train again with the same options and --pick TRIAL."
-    return Section(
-        f"{name} against cost", text, [image], ["Trial", name, "Flash, B", "RAM, B", unit.capitalize()], rows
-    )
+    return Section(f"{header[1]} against cost", text, [image], header, rows)
 
 
 def _memory(budget: dict[str, Any]) -> Section:

@@ -174,14 +174,11 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
     def _prepare(self, X: Any, y: Any, fit_params: dict[str, Any]) -> Trials:
         whole(0, 1_000_000).check("n_trials", self._count())
         whole(2, 1000).check("cv", self.cv)
-        if self.n_reservoirs is not None:
-            whole(1, 100).check("n_reservoirs", self.n_reservoirs)
-        if self.round_size is not None:
-            whole(1, 100_000).check("round_size", self.round_size)
+        whole(1, 100).check_given("n_reservoirs", self.n_reservoirs)
+        whole(1, 100_000).check_given("round_size", self.round_size)
         if stray := sorted(set(RESOURCES) & set(self.space or ())):
             raise InputError(f"{stray[0]} is no setting of the model. Pass it to the search (--{stray[0]}).")
-        if self.timeout is not None:
-            positive(1e9).check("timeout", self.timeout)
+        positive(1e9).check_given("timeout", self.timeout)
         if not isinstance(self._base(), ModelEstimator):
             raise InputError(f"ESNSearch tunes echomote's estimators, not a {type(self._base()).__name__}.")
         estimator, seed = clone(self._base()), seed_of(self.random_state) % (1 << 32)
@@ -191,9 +188,8 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         limits = (self.clock, self.max_flash, self.max_ram, self.max_cycles, fit_params.get("sample_rate"))
         budget, job = make_budget(self.target, *limits), estimator.prepare(X, y, **fit_params)
         problem = PROBLEMS[job.answers_each](estimator, job, budget, self.cv)
-        seeds = range(
-            estimator.random_state, estimator.random_state + (self.n_reservoirs or problem.reservoirs())
-        )
+        first = estimator.random_state
+        seeds = range(first, first + (self.n_reservoirs or problem.reservoirs()))
         study = optuna.create_study(direction="maximize", sampler=make_sampler(self.sampler, seed))
         space = restrict(problem.space(), estimator, self.space)
         is_fixed = all(isinstance(each, Choice) and len(each.options) == 1 for each in space.values())
@@ -286,13 +282,7 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
 
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self._base())
-        for name in (
-            "estimator_type",
-            "classifier_tags",
-            "regressor_tags",
-            "transformer_tags",
-            "input_tags",
-            "target_tags",
-        ):
-            setattr(tags, name, getattr(inner, name))
+        tags.estimator_type = inner.estimator_type
+        for kind in ("classifier", "regressor", "transformer", "input", "target"):
+            setattr(tags, f"{kind}_tags", getattr(inner, f"{kind}_tags"))
         return tags

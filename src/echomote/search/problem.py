@@ -23,6 +23,7 @@ from echomote.training.job import Job, Score
 from echomote.verification.proof import prove
 from echomote.verification.transport import Simulator
 
+JUMPS: Space = {"jump": Range(2, 40, 7), "jump_weight": Range(0.1, 2, 0.5)}
 FIRST_STRIDE = 60  # units
 # Standard errors by which a trial must beat the default. It is the best of many, so chance alone gives it about two.
 NEEDED_GAIN = 3.0
@@ -44,6 +45,12 @@ class Problem(ABC):
         part: tuple[Job | None, float] = job.subset() or (None, 1.0)
         self.subset, self.subset_share = part
 
+    @property
+    def allowed(self) -> Budget:
+        """For the methods that are called only under a budget."""
+        assert self.budget is not None
+        return self.budget
+
     @abstractmethod
     def space(self) -> Space:
         """Under a budget, `units` is the range within which the largest size that fits is taken."""
@@ -54,6 +61,9 @@ class Problem(ABC):
 
     def complete(self, params: Params) -> Params:
         """Adds what follows from the chosen settings, the data and the chip."""
+        params, units = dict(params), (self.own | params).get("units")
+        if "jump" in params and isinstance(units, int):
+            params["jump"] = max(2, min(params["jump"], units // 2))
         return params
 
     def trusts(self, default: Params) -> bool:
@@ -85,8 +95,9 @@ class Problem(ABC):
 
     def estimate(self, params: Params, model: Model | None = None) -> Footprint:
         """By the cost model: of the fitted `model`, or before there is one."""
-        assert self.budget is not None
-        return costs.estimate(model or self.job.blank(self.own | params), self.budget.target, self.mean_steps)
+        return costs.estimate(
+            model or self.job.blank(self.own | params), self.allowed.target, self.mean_steps
+        )
 
     @abstractmethod
     def measure(self, estimator: ModelEstimator) -> Footprint:
@@ -98,45 +109,39 @@ class Problem(ABC):
             estimator = clone(self.estimator).set_params(**params).fit_job(self.job)
             if (budget := self.budget) is None:
                 return params, estimator
-            estimate, can_measure = (
-                self.estimate(params, estimator.model_),
-                budget.target.runnable and not budget.target.missing_tools(),
-            )
+            estimate = self.estimate(params, estimator.model_)
+            can_measure = budget.target.runnable and not budget.target.missing_tools()
             footprint = self._measured(estimator, estimate) if can_measure else estimate
             if budget.load(footprint) <= 1:
-                estimator.notes_["budget"] = cast(
-                    BudgetNotes, budget.notes() | asdict(footprint) | {"measured": can_measure}
-                )
+                notes = budget.notes() | asdict(footprint) | {"measured": can_measure}
+                estimator.notes_["budget"] = cast(BudgetNotes, notes)
                 return params, estimator
             params = self.smaller(params, units, estimator.model_, footprint)
 
     def smaller(self, params: Params, units: Range | None, model: Model, footprint: Footprint) -> Params:
         """The settings to try after a model that was too large. Raises a BudgetError if there are none."""
-        assert self.budget is not None
         # Shrink each limit that was passed by as much as its estimate fell short.
         guesses = astuple(self.estimate(params))
-        triples = zip(guesses, astuple(footprint), self.budget.limits(), strict=True)
+        triples = zip(guesses, astuple(footprint), self.allowed.limits(), strict=True)
         room = min(guess / used for guess, used, limit in triples if limit and used > limit)
         fewer = units and replace(units, high=max(units.low, params["units"] - 1))
         if (smaller := self.largest_fitting(params, fewer, min(room, 1))[0]) == params:
-            raise self.budget.refusal(footprint)
+            raise self.allowed.refusal(footprint)
         return smaller
 
     def largest_fitting(
         self, params: Params, units: Range | None, room: float = 1.0
     ) -> tuple[Params, Footprint | None]:
         """The largest size whose estimate is within `room` times the budget, or else the smallest of all."""
-        assert self.budget is not None
         if units is None:
             return self.complete(params), self.estimate(self.complete(params))
         sizes, known = self.sizes(params, units), dict[int, tuple[Params, Footprint]]()
 
         def load(index: int) -> float:
-            assert self.budget is not None
             if index not in known:
                 chosen = self.complete(params | {"units": sizes[index]})
                 known[index] = chosen, self.estimate(chosen)
-            return self.budget.load(known[index][1]) / room
+            return self.allowed.load(known[index][1]) / room
 
         # Costs are nearly linear in the size, and large models are slow to draw: so interpolate, not bisect.
         low, high, other = 0, len(sizes) - 1 if load(0) <= 1 else 0, None
@@ -151,25 +156,20 @@ class Problem(ABC):
 
     def _measured(self, estimator: ModelEstimator, estimate: Footprint) -> Footprint:
         """The estimate stands in for whatever the firmware cannot show."""
-        assert self.budget is not None
         try:
             found = self.measure(estimator)
         except TooBigError as error:
-            sizes = error.sizes or Sizes(max(estimate.flash_bytes, round(1.05 * self.budget.max_flash)), 0)
-            return replace(
-                estimate,
-                flash_bytes=sizes.flash_bytes,
-                ram_bytes=max(estimate.ram_bytes, sizes.static_ram_bytes),
-            )
-        if found.ram_bytes > self.budget.target.ram_bytes:  # an AVR stops at the first byte too many
+            sizes = error.sizes or Sizes(max(estimate.flash_bytes, round(1.05 * self.allowed.max_flash)), 0)
+            ram_bytes = max(estimate.ram_bytes, sizes.static_ram_bytes)
+            return replace(estimate, flash_bytes=sizes.flash_bytes, ram_bytes=ram_bytes)
+        if found.ram_bytes > self.allowed.target.ram_bytes:  # an AVR stops at the first byte too many
             found = replace(found, ram_bytes=max(found.ram_bytes, estimate.ram_bytes))
         return found if found.cost else replace(found, cost=estimate.cost, worst_push=estimate.worst_push)
 
     def run(self, estimator: ModelEstimator, X: Any, y: Any = None, learn: Any = None) -> Footprint:
         """What `verify` measures on this data."""
-        assert self.budget is not None
-        result = prove(estimator.model_, estimator.exam(X, y, learn), Simulator(self.budget.target))
-        if not result.passed and result.ram_bytes <= self.budget.target.ram_bytes:
+        result = prove(estimator.model_, estimator.exam(X, y, learn), Simulator(self.allowed.target))
+        if not result.passed and result.ram_bytes <= self.allowed.target.ram_bytes:
             raise ToolError(f"the firmware for {result.target} failed: {' '.join(result.problems)}")
         cost = round(result.cycles or result.instructions or 0)
         return Footprint(result.flash_bytes, result.ram_bytes, cost, result.worst_push or 0)

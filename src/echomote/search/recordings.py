@@ -9,7 +9,7 @@ from echomote.estimators.base import ModelEstimator
 from echomote.model import Model
 from echomote.model.pooling import is_segmented
 from echomote.search.budget import Budget
-from echomote.search.problem import NEEDED_GAIN_OVER_GUESS, Problem
+from echomote.search.problem import JUMPS, NEEDED_GAIN_OVER_GUESS, Problem
 from echomote.search.space import Choice, Params, Range, Space
 from echomote.targets.costs import Footprint
 from echomote.training.job import Job
@@ -64,7 +64,7 @@ class EachRecording(Problem):
             space["units"] = Range(48, 400, topologies.LAYER_UNITS)
             space["leak_rate"] = Range(0.03, 1, 0.3)
             if topology == "crj":
-                space |= {"jump": Range(2, 40, 7), "jump_weight": Range(0.1, 2, 0.5)}
+                space |= JUMPS
             else:
                 space["density"] = Range(0.01, 0.2, 0.15 if topology == "deep" else 0.05)
         space["pooling"] = Choice(POOLINGS)
@@ -88,20 +88,15 @@ class EachRecording(Problem):
             return [{"pooling": pooling} for pooling in POOLINGS[1:]]
         steps = self.statistics.typical_steps
         coarse, fine = (1 << max(0, round(math.log2(steps / frames))) for frames in (16, 40))
+        rich: Params = {"frame": fine, "rates": 2, "input_fan_in": 2}
         lean = {"frame": coarse, "rates": 1, "input_fan_in": 1, "input_scaling": 0.5, "leak_rate": 0.5}
         # Both taps of every rate together keep about four times the frames of the fastest.
         kept_bytes = 4 * self.statistics.recordings.channels * self._room()
         kept = math.ceil(kept_bytes / (KEPT_SHARE * self.budget.max_ram))
         return [
             {"frame": kept, "input_fan_in": 2, "keep_frames": True},
-            {"frame": fine, "rates": 2, "input_fan_in": 2, "pooling": ["max", "change", "segments"]},
-            {
-                "frame": fine,
-                "rates": 2,
-                "input_fan_in": 2,
-                "ring_size": 16,
-                "pooling": ["max", "positive", "change"],
-            },
+            rich | {"pooling": ["max", "change", "segments"]},
+            rich | {"ring_size": 16, "pooling": ["max", "positive", "change"]},
             {"frame": coarse, "rates": 1, "input_fan_in": 2, "pooling": ["max", "change", "segments"]},
             lean | {"differences": False, "ring_size": 64, "pooling": ["segments"]},
             lean | {"ring_size": 16, "pooling": ["segments"]},
@@ -127,9 +122,7 @@ class EachRecording(Problem):
 
     def complete(self, params: Params) -> Params:
         settings = self.own | params
-        params = dict(params)
-        if "jump" in params and isinstance(settings["units"], int):
-            params["jump"] = max(2, min(params["jump"], settings["units"] // 2))
+        params = super().complete(params)
         if self.budget is None:
             return params
         if self.budget.target.family != "host" and "precision" in self.own.keys() - params.keys():
@@ -140,13 +133,11 @@ class EachRecording(Problem):
 
     def _room(self) -> int:
         """Steps beyond those of the longest training recording, as far as RAM can spare them."""
-        assert self.budget is not None
-        return math.ceil(self.statistics.longest * (1.25 if self.budget.max_ram <= SMALL_RAM else 2))
+        return math.ceil(self.statistics.longest * (1.25 if self.allowed.max_ram <= SMALL_RAM else 2))
 
     def _max_steps(self, settings: Params) -> int | None:
-        assert self.budget is not None
         narrow = NARROW_FRAMES * (settings["frame"] or 1)
-        if self.budget.max_ram > 8 * SMALL_RAM or settings.get("window"):
+        if self.allowed.max_ram > 8 * SMALL_RAM or settings.get("window"):
             return None
         if settings.get("keep_frames") or self._is_segmented(settings):
             return self._room()
@@ -156,28 +147,24 @@ class EachRecording(Problem):
         return is_segmented(self.job.settings(settings).poolings(USUAL))
 
     def reservoirs(self) -> int:
-        return (
-            1 if self.topology in ("bank", "crj") else 3
-        )  # a bank is many draws, and a cycle with jumps has none
+        # A bank is many draws, and a cycle with jumps has none.
+        return 1 if self.topology in ("bank", "crj") else 3
 
     def estimate(self, params: Params, model: Model | None = None) -> Footprint:
         footprint, settings = super().estimate(params, model), self.own | params
         if settings.get("keep_frames") or self._is_segmented(settings):
             # Should it measure larger, fewer units would free no RAM: so allow for the estimate's error now.
-            return replace(
-                footprint, ram_bytes=footprint.ram_bytes + min(STACK_ERROR, footprint.ram_bytes // 12)
-            )
+            margin = min(STACK_ERROR, footprint.ram_bytes // 12)
+            return replace(footprint, ram_bytes=footprint.ram_bytes + margin)
         return footprint
 
     def measure(self, estimator: ModelEstimator) -> Footprint:
         """On recordings spread over the lengths, with the time scaled to the mean length of them all."""
-        assert self.budget is not None
         recordings = self.statistics.recordings
-        most = MEASURED_RECORDINGS if self.budget.max_cycles else 4  # only the time depends on the data
+        most = MEASURED_RECORDINGS if self.allowed.max_cycles else 4  # only the time depends on the data
         count = min(most, len(recordings), max(2, int(20_000 / self.mean_steps)))
         places = ((np.arange(count) + 0.5) * len(recordings) / count).astype(int)
         chosen = recordings.subset(np.argsort(recordings.lengths, kind="stable")[places])
         footprint = self.run(estimator, list(chosen))
-        return replace(
-            footprint, cost=round(footprint.cost * max(1, self.mean_steps / chosen.lengths.mean()))
-        )
+        scale = max(1, self.mean_steps / chosen.lengths.mean())
+        return replace(footprint, cost=round(footprint.cost * scale))

@@ -32,18 +32,17 @@ class EachRow(Problem):
 
     def largest_fitting(self, params: Params, units: Range | None, room: float = 1.0) -> tuple[Params, None]:
         """What the RAM leaves room for. The rest of the cost depends on the rule, which only a fit will tell."""
-        assert self.budget is not None
         self._given = self.own | params
         if not self._is_sized:
             smallest = self.job.blank(self._given | {"budget": 1, "rule": "random"})
             working = self.estimate({}, smallest).ram_bytes - smallest.readout.model_bytes
-            if working >= self.budget.max_ram:
+            if working >= self.allowed.max_ram:
                 raise BudgetError(
-                    f"no perceptron fits {self.budget.target.name}: it needs about {working:,} B of RAM before its "
-                    f"first vector, where {self.budget.max_ram:,} are allowed. "
+                    f"no perceptron fits {self.allowed.target.name}: it needs about {working:,} B of RAM before its "
+                    f"first vector, where {self.allowed.max_ram:,} are allowed. "
                     "Raise --max-ram, use fewer columns, or take a larger chip."
                 )
-            params = params | {"model_bytes": min(self.budget.max_ram - working, LARGEST_DEFAULT)}
+            params = params | {"model_bytes": min(self.allowed.max_ram - working, LARGEST_DEFAULT)}
         self._leaner = list(self._ever_less_code(params))
         return params, None
 
@@ -53,29 +52,21 @@ class EachRow(Problem):
 
     def measure(self, estimator: ModelEstimator) -> Footprint:
         """The flash of a firmware that starts trained, and the RAM and time of one that learns from empty."""
-        rows, labels = (
-            self.job.rows[:MEASURED_ROWS],
-            np.array(self.job.labels)[self.job.classes[:MEASURED_ROWS]],
-        )
+        rows = self.job.rows[:MEASURED_ROWS]
+        labels = np.array(self.job.labels)[self.job.classes[:MEASURED_ROWS]]
         if self.job.notes["named_columns"]:
             rows = pd.DataFrame(rows, columns=list(self.job.channels))
-        flash_bytes = self.run(estimator, rows[:1]).flash_bytes
-        return replace(
-            self.run(estimator, rows[: len(rows) // 4 + 1], learn=(rows, labels)), flash_bytes=flash_bytes
-        )
+        trained = self.run(estimator, rows[:1])
+        learning = self.run(estimator, rows[: len(rows) // 4 + 1], learn=(rows, labels))
+        return replace(learning, flash_bytes=trained.flash_bytes)
 
     def smaller(self, params: Params, units: Range | None, model: Model, footprint: Footprint) -> Params:
-        assert self.budget is not None
-        budget, size = self.budget, model.readout.model_bytes
+        budget, size = self.allowed, model.readout.model_bytes
         needs = budget.excess(footprint)[0]
         self._first_fault = self._first_fault or f"with {size:,} B for what it learns, it needs about {needs}"
         slowness = footprint.cost / budget.max_cycles if budget.max_cycles else 0
-        fewer = int(
-            min(
-                size - max(footprint.ram_bytes - budget.max_ram, 1),
-                0.95 * size / slowness if slowness > 1 else size,
-            )
-        )
+        in_ram = size - max(footprint.ram_bytes - budget.max_ram, 1)
+        fewer = int(min(in_ram, 0.95 * size / slowness if slowness > 1 else size))
         can_shrink = not self._is_sized and footprint.flash_bytes <= budget.max_flash and fewer > 0
         choices = [params | {"model_bytes": fewer}] * can_shrink
         while choices or self._leaner:

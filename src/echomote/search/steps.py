@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from echomote.estimators.base import ModelEstimator
-from echomote.search.problem import Problem
+from echomote.search.problem import JUMPS, Problem
 from echomote.search.space import Choice, Params, Range, Space
 from echomote.targets.costs import Footprint
 from echomote.training.regress import frame
@@ -34,7 +34,7 @@ class EachStep(Problem):
         if np.abs(self.job.series.statistics.skew).max() >= CLEAR_SKEW:
             space["compression"] = Choice([0.0, 1.0, 2.0])
         if topology == "crj":
-            space |= {"jump": Range(2, 40, 7), "jump_weight": Range(0.1, 2, 0.5)}
+            space |= JUMPS
         else:
             space["density"] = Choice([None, 0.03])
         if self.budget is None:
@@ -61,21 +61,14 @@ class EachStep(Problem):
         ]
 
     def sizes(self, params: Params, units: Range) -> list[int]:
-        return [size for size in super().sizes(params, units) if size < 32 or size % 8 == 0] or [
-            int(units.low)
-        ]
+        sizes = [size for size in super().sizes(params, units) if size < 32 or size % 8 == 0]
+        return sizes or [int(units.low)]
 
     def complete(self, params: Params) -> Params:
-        settings, params = self.own | params, dict(params)
-        if "jump" in params and isinstance(settings["units"], int):
-            params["jump"] = max(2, min(params["jump"], settings["units"] // 2))
+        settings, params = self.own | params, super().complete(params)
         if settings["topology"] in ("bank", "crj"):
             params.pop("density", None)
-        if (
-            settings["topology"] != "bank"
-            and self.own["topology"] == "bank"
-            and is_sequence(settings["units"])
-        ):
+        if self.own["topology"] == "bank" != settings["topology"] and is_sequence(settings["units"]):
             params["topology"] = "bank"  # the sizes of rings were given
         on_chip = self.budget is not None and self.budget.target.family != "host"
         if on_chip and "precision" not in params and settings["online"] != "rls":
@@ -90,8 +83,5 @@ class EachStep(Problem):
         x, y = series.read(Window(int(series.lengths.argmax()), 0, series.washout + MEASURED_STEPS))
         footprint = self.run(estimator, x, y)
         # The washout learns nothing, so the mean would flatter a model that learns.
-        return (
-            replace(footprint, cost=footprint.worst_push)
-            if estimator.model_.readout.memory_bytes
-            else footprint
-        )
+        learns = estimator.model_.readout.memory_bytes > 0
+        return replace(footprint, cost=footprint.worst_push) if learns else footprint

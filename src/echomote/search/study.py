@@ -139,10 +139,8 @@ def _require_same(path: Path, stored: dict[str, Any], identity: dict[str, Any], 
     if stored.get("format", 1) > FORMAT:
         raise InputError(f"the study {path} has the newer format {stored['format']}. Upgrade echomote.")
     # A setting that is newer than the study had its default then.
-    defaults = {
-        name: _as_text(value) for name, value in type(trials.problem.estimator)().get_params().items()
-    }
-    before = defaults | stored["settings"]
+    defaults = type(trials.problem.estimator)().get_params()
+    before = {name: _as_text(value) for name, value in defaults.items()} | stored["settings"]
     changes = [
         f"{name} was {before.get(name, 'None')} and is now {now}"
         for name, now in identity["settings"].items()
@@ -165,13 +163,11 @@ def _is_same_data(stored: dict[str, Any], identity: dict[str, Any], trials: Tria
     """An older format's digest cannot be made again, so its best and its worst trial must score as they did."""
     if stored.get("format") == FORMAT:
         return bool(stored["data"] == identity["data"])
-    scored = sorted(
-        (record for record in trials.records() if "score" in record), key=lambda record: record["score"]
-    )
+    scored = [record for record in trials.records() if "score" in record]
+    scored.sort(key=lambda record: record["score"])
     checked = scored[:1] + scored[1:][-1:]
+    scores = trials.scores([record["params"] for record in checked])
     return all(
         math.isclose(1 - score.parts.mean(), 1 - record["score"], rel_tol=SCORE_TOLERANCE, abs_tol=1e-9)
-        for record, score in zip(
-            checked, trials.scores([record["params"] for record in checked]), strict=True
-        )
+        for record, score in zip(checked, scores, strict=True)
     )

@@ -40,9 +40,8 @@ def estimate(model: Model, target: Target, steps: float = 1) -> Footprint:
         ram += layout.state_bytes(aligned)
         ram += priced("stack", workload.stack_parts(layout, (linear or readout).outputs, aligned))
         worst_push = priced("time", workload.push_work(layout, worst=True)) + (0 if linear else cost)
-        cost += priced(
-            "time", workload.recording_work(layout, linear, steps) if linear else workload.push_work(layout)
-        )
+        answer = workload.recording_work(layout, linear, steps) if linear else workload.push_work(layout)
+        cost += priced("time", answer)
     one = Footprint(round(flash), round(ram), round(cost), round(worst_push))
     return _streamed(one, model, layout, aligned, priced, steps) if layout and model.stream else one
 
@@ -58,18 +57,11 @@ def _streamed(
     """From the footprint of one recording: every open window holds a state and takes each sample, and one push
     also gives the answer."""
     assert model.stream is not None
-    stream, cut, scores, channels = (
-        model.stream,
-        model.stream.cut,
-        model.readout.outputs,
-        len(model.signal.channels),
-    )
+    stream, cut = model.stream, model.stream.cut
+    scores, channels = model.readout.outputs, len(model.signal.channels)
     divisions, pushes, parts = (stream.smoothing > 1) + (stream.min_confidence > 0), 1, 1
-    ram = (
-        (cut.overlap - 1) * layout.state_bytes(aligned)
-        + 2 * cut.overlap
-        + 4 * scores * (stream.smoothing > 1)
-    )
+    ram = (cut.overlap - 1) * layout.state_bytes(aligned) + 2 * cut.overlap
+    ram += 4 * scores * (stream.smoothing > 1)
     if isinstance(cut, Trigger):
         ram += channels * (4 + cut.lead * (2 if model.integer else 4))
         together, pushes, parts = 1, 1 + 2 * channels, 2

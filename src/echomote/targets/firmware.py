@@ -102,9 +102,8 @@ def run_firmware(
         sizes = _build(chip, sources, flags, folder)
         for stream, content in {"input": input, "output": b"", "log": b""}.items():
             (folder / stream).write_bytes(content)
-        result = run_tool(
-            _simulator(chip, folder / "firmware.elf", sizes), folder, timeout=timeout, check=False
-        )
+        simulator = _simulator(chip, folder / "firmware.elf", sizes)
+        result = run_tool(simulator, folder, timeout=timeout, check=False)
         log = np.fromfile(folder / "log", "<u4")
         output = (folder / "output").read_bytes()
     if not log.size and result.returncode > 0 and chip.family != "host":
@@ -157,9 +156,8 @@ def _build(target: Target, sources: Mapping[str, str], flags: Sequence[str], fol
             f"the chip has {target.flash_bytes:,} B of flash. Use a smaller model or a larger chip."
         )
     elf = folder / "firmware.elf"
-    result = run_tool(
-        [*compiler, *objects, "-o", elf, *_link_arguments(target, compiler, folder)], folder, check=False
-    )
+    linking = _link_arguments(target, compiler, folder)
+    result = run_tool([*compiler, *objects, "-o", elf, *linking], folder, check=False)
     linked = not _does_not_fit(result)
     sizes = measure_sizes(target, [elf] if linked and target.family != "host" else objects)
     if sizes.flash_bytes > target.flash_bytes or sizes.static_ram_bytes > target.ram_bytes:
@@ -199,7 +197,7 @@ def _simulator(target: Target, elf: Path, sizes: Sizes) -> list[str | Path]:
     if target.family == "host":
         return [elf]
     if target.family == "avr":
-        return simavr.command("probe", target, elf, sizes.static_ram_bytes)
+        return simavr.command(target, elf, sizes.static_ram_bytes)
     return qemu.command(target, elf)
 
 

@@ -79,6 +79,5 @@ def _relative(target: Target, bits: int) -> str:
         return "uno" if target.has_multiplier else "attiny85"
     if target.has_fpu and bits == 32:
         return "cortex-m4"
-    return {"xtensa": "xtensa-lx106", "riscv": "rv32imc", "cortex-m": "cortex-m0"}.get(
-        target.family, "cortex-a53"
-    )
+    relatives = {"xtensa": "xtensa-lx106", "riscv": "rv32imc", "cortex-m": "cortex-m0"}
+    return relatives.get(target.family, "cortex-a53")

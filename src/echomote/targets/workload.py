@@ -19,9 +19,8 @@ def scaled(counts: Counts, factor: float) -> Counts:
 
 
 def _unit_work(kernel: Kernel, block: Block) -> Counts:
-    work = Counter(
-        {"unit": 1, f"{kernel.wiring} inputs": block.fan_in, "tanh": int(block.activation == "tanh")}
-    )
+    work = Counter({"unit": 1, f"{kernel.wiring} inputs": block.fan_in})
+    work["tanh"] = block.activation == "tanh"
     work["leak"] = kernel.leaky
     if not kernel.hand_tuned:
         work.update(
@@ -110,14 +109,8 @@ def code_parts(layout: Layout, outputs: int) -> Counts:
         }
     )
     for kernel in layout.kernels:
-        parts.update(
-            {
-                "kernel": 1,
-                kernel.recurrence: kernel.block.recurrence is not None,
-                "masks": kernel.block.kept is not None,
-                "tanh": int(kernel.block.activation == "tanh"),
-            }
-        )
+        parts.update({"kernel": 1, kernel.recurrence: kernel.block.recurrence is not None})
+        parts.update({"masks": kernel.block.kept is not None, "tanh": kernel.block.activation == "tanh"})
         parts[f"{kernel.wiring} inputs"] += kernel.block.fan_in if kernel.wiring == "unrolled" else 1
         parts["hand-tuned"] += kernel.hand_tuned
         parts["leak"] += kernel.leaky
@@ -132,9 +125,8 @@ def stack_parts(layout: Layout, outputs: int, aligned: bool) -> Counts:
     copies = max(kernel.largest * value * (kernel.recurrence == "sparse") for kernel in layout.kernels)
     between = sum(kernel.largest * value for kernel in layout.kernels if kernel.feeds_next)
     pushing = channels * (max(2, value) + value * (not layout.replayed) + 4 * (layout.rates[0].frame == 1))
-    answering = outputs * 4 + min(FEATURES_AT_ONCE, layout.reservoir.features) * (
-        2 if layout.format.integer else 4
-    )
+    feature = 2 if layout.format.integer else 4
+    answering = outputs * 4 + min(FEATURES_AT_ONCE, layout.reservoir.features) * feature
     if layout.replayed:
         cells = max(
             sum(k.largest * k.cell_bytes(aligned) for k in each.kernels)

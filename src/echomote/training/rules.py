@@ -1,9 +1,9 @@
 """Checks the values of settings, and says in words what is allowed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,6 +22,11 @@ class Rule:
     def check(self, name: str, value: object) -> None:
         if not self.accepts(value):
             raise InputError(f"{name} must be {self.wording}, not {value!r}.")
+
+    def check_given(self, name: str, value: object) -> None:
+        """None leaves the setting open."""
+        if value is not None:
+            self.check(name, value)
 
 
 def one_of(*choices: object) -> Rule:
@@ -45,3 +50,12 @@ def between(low: float, high: float) -> Rule:
     return Rule(
         f"a number from {low:g} to {high:g}", lambda x: isinstance(x, Real) and low <= float(x) <= high
     )
+
+
+@dataclass(frozen=True)
+class Picked:
+    """Settings whose fields are some of an estimator's parameters."""
+
+    @classmethod
+    def of(cls, parameters: Mapping[str, Any]) -> Self:
+        return cls(**{each.name: parameters[each.name] for each in fields(cls) if each.name in parameters})

@@ -40,16 +40,11 @@ def by_labels(model: Model, y: Any, count: int) -> Grade | None:
     labels, truths = dict(enumerate(model.decision.labels)), list(y)
 
     def accuracy(owners: Array, codes: Array) -> float:
-        pairs = (
-            (labels[code], truths[owner]) if code in labels else (0, 1)
-            for code, owner in zip(codes.tolist(), owners, strict=True)
-        )
-        right = [
-            label == truth or str(label) == str(truth) for label, truth in pairs
-        ]  # a file gives "3" for 3
-        return float(
-            np.mean(np.bincount(owners, right, count) / np.maximum(np.bincount(owners, minlength=count), 1))
-        )
+        pairs = ((labels.get(code), truths[owner]) for code, owner in zip(codes, owners, strict=True))
+        # A file gives "3" for 3.
+        right = [label is not None and (label == truth or str(label) == str(truth)) for label, truth in pairs]
+        answers = np.maximum(np.bincount(owners, minlength=count), 1)
+        return float(np.mean(np.bincount(owners, right, count) / answers))
 
     def grade(answers: Answers) -> dict[str, Any]:
         figures = {"accuracy": accuracy(answers.owners, answers.codes)}

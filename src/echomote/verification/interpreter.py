@@ -28,9 +28,8 @@ def interpret(model: Model, script: Script, start: Readout) -> Replies:
     recordings, seen, answered = _recordings(model, script, starts)
     acts, inputs_before = np.where(answered, Op.ANSWER, script.ops), np.cumsum(seen) - 1
     lessons_before = np.cumsum(script.where(Op.TEACH, Op.FORGET)) - 1
-    places = np.flatnonzero(
-        np.isin(acts, (Op.ANSWER, Op.TEACH, Op.FORGET, Op.SAVE)) & ~_too_early(model, script, starts)
-    )
+    replies = np.isin(acts, (Op.ANSWER, Op.TEACH, Op.FORGET, Op.SAVE))
+    places = np.flatnonzero(replies & ~_too_early(model, script, starts))
     codes, needed = np.where(script.ops == Op.FEED, Code.EMPTY, 0).astype(np.int16), inputs_before[places]
     learner: Any = start
     scores, memories, done = [], [], 0
@@ -89,9 +88,8 @@ def _too_early(model: Model, script: Script, starts: Array) -> Array:
     if model.reservoir is None or model.readout.answers_each != "step":
         return np.zeros(len(starts), bool)
     pushed = np.cumsum(script.ops == Op.PUSH)
-    return (script.ops == Op.TEACH) & (
-        pushed - np.maximum.accumulate(pushed * starts) <= model.reservoir.washout
-    )
+    steps = pushed - np.maximum.accumulate(pushed * starts)
+    return (script.ops == Op.TEACH) & (steps <= model.reservoir.washout)
 
 
 def _runs(places: Array, acts: Array) -> Iterator[Array]:

@@ -20,37 +20,28 @@ from echomote.verification.wire import Wire
 
 # Float scores may differ by this share of a row's largest, as the chip adds them up in single precision.
 FLOAT_TOLERANCE = 1e-4
-SLOWEST_WORK = (
-    2000  # steps of a unit, or terms of a readout, a second: floats on a simulated AVR, on a busy machine
-)
+# Steps of a unit, or terms of a readout, a second: floats on a simulated AVR, on a busy machine.
+SLOWEST_WORK = 2000
 
 
 def prove(model: Model, exam: Exam, transport: Transport) -> Verification:
     target, readout = transport.target, model.readout
-    wire = Wire(
-        model, as_floats=target.family == "host"
-    )  # nothing is timed there, so conversions cost nothing
+    wire = Wire(model, as_floats=target.family == "host")  # where conversions are not timed
     script = exam.script + saving(model) if readout.memory_bytes else exam.script
     if sensor := model.signal.sensor:  # a float model that was rescaled takes only the sensor's counts
-        script = replace(
-            script, samples=pack([(script.samples.astype(np.float64) - sensor.offset) * sensor.scale]).values
-        )
-    expected = interpret(
-        model, script, readout.perceptron.bounded().emptied() if exam.starts_empty else readout
-    )
+        counts = (script.samples.astype(np.float64) - sensor.offset) * sensor.scale
+        script = replace(script, samples=pack([counts]).values)
+    start = readout.perceptron.bounded().emptied() if exam.starts_empty else readout
+    expected = interpret(model, script, start)
     sources, seconds = wire.sources(exam.starts_empty), time_limit(model, script, expected)
     run = transport.run(sources, wire.requests(script), seconds)
     replies, whole = wire.replies(script, expected, run.output)
 
     tolerance = FLOAT_TOLERANCE if wire.sends_scores and not model.integer else 0.0
-    wrong, answered, count = (
-        _wrong(model, script, expected, replies, tolerance) | ~whole,
-        expected.answered,
-        int(script.owners.max()) + 1,
-    )
-    differing = np.unique(
-        np.maximum(script.owners[wrong & (script.owners != LESSON)], 0)
-    )  # JOINED starts with the first
+    wrong = _wrong(model, script, expected, replies, tolerance) | ~whole
+    answered, count = expected.answered, int(script.owners.max()) + 1
+    # JOINED starts with the first recording, so it counts for that.
+    differing = np.unique(np.maximum(script.owners[wrong & (script.owners != LESSON)], 0))
     learnt_alike = not wrong[script.owners == LESSON].any()
     problems = _faults(run, target)
     if len(differing):
@@ -66,10 +57,8 @@ def prove(model: Model, exam: Exam, transport: Transport) -> Verification:
     answers = Answers(script.owners[given], replies.codes[given], replies.scores[given[answered]])
     if readout.memory_bytes:
         figures["model_bytes"] = readout.model_bytes
-        details |= {
-            f"{readout.answers_each}s_learnt": int((script.ops == Op.TEACH).sum()),
-            "memory_matches": learnt_alike,
-        }
+        details[f"{readout.answers_each}s_learnt"] = int((script.ops == Op.TEACH).sum())
+        details["memory_matches"] = learnt_alike
     return Verification(
         target=target.name,
         recordings=count,
@@ -86,9 +75,8 @@ def prove(model: Model, exam: Exam, transport: Transport) -> Verification:
 
 def time_limit(model: Model, script: Script, expected: Replies) -> float:
     """Seconds after which the chip must be stuck."""
-    units = (model.reservoir.units if model.reservoir else 0) * (
-        model.stream.cut.overlap if model.stream else 1
-    )
+    copies = model.stream.cut.overlap if model.stream else 1
+    units = copies * model.reservoir.units if model.reservoir else 0
     linear, asked = model.readout.projection, len(expected.scores) + len(script.lessons)
     terms = sum(model.readout.work().time.values()) + (linear.weights.size if linear else 0)
     return RUN_SECONDS + (len(script.samples) * units + asked * terms) / SLOWEST_WORK
@@ -98,24 +86,19 @@ def _wrong(model: Model, script: Script, expected: Replies, replies: Replies, to
     """For each operation. An answer must follow from the chip's own scores, which may be a little off."""
     wrong, answered = replies.codes != expected.codes, expected.answered
     off = _differing_rows(replies.scores, expected.scores, tolerance)
-    wrong[answered] = off | (
-        replies.codes[answered] != decide(model, np.where(off[:, None], expected.scores, replies.scores))
-    )
+    scores = np.where(off[:, None], expected.scores, replies.scores)
+    wrong[answered] = off | (replies.codes[answered] != decide(model, scores))
     wrong[script.ops == Op.SAVE] = [
-        any(
-            _differing_rows(np.atleast_2d(chip[name]), np.atleast_2d(host[name]), tolerance).any()
-            for name in host
-        )
+        any(_differing_rows(chip[name], host[name], tolerance).any() for name in host)
         for chip, host in zip(replies.memories, expected.memories, strict=True)
     ]
     return wrong
 
 
 def _differing_rows(chip: Array, host: Array, tolerance: float) -> Array:
-    host = host.astype(np.float64)
-    return ~(np.abs(chip - host) <= tolerance * np.maximum(np.abs(host).max(axis=1, keepdims=True), 1)).all(
-        axis=1
-    )
+    host = np.atleast_2d(host).astype(np.float64)
+    allowed = tolerance * np.maximum(np.abs(host).max(axis=1, keepdims=True), 1)
+    return ~(np.abs(chip - host) <= allowed).all(axis=1)
 
 
 def _faults(run: Run, target: Target) -> list[str]:

@@ -36,15 +36,13 @@ class Script:
     ops: Array
     owners: Array  # for each operation, the number of its recording
     samples: Array = field(default_factory=lambda: np.zeros(0))  # float32, a row for each PUSH and FEED
-    lessons: Array = field(
-        default_factory=lambda: np.zeros(0)
-    )  # for each TEACH and FORGET: a label, or targets
+    # For each TEACH and FORGET: a label, or targets.
+    lessons: Array = field(default_factory=lambda: np.zeros(0))
 
     def __add__(self, other: "Script") -> "Script":
         pairs = ((getattr(self, each.name), getattr(other, each.name)) for each in fields(self))
-        return Script(
-            *(np.concatenate([a, b]) if len(a) and len(b) else a if len(a) else b for a, b in pairs)
-        )
+        filled = ([part for part in pair if len(part)] or pair[1:] for pair in pairs)
+        return Script(*map(np.concatenate, filled))
 
     def where(self, *ops: Op) -> Array:
         return np.isin(self.ops, ops)
@@ -57,18 +55,14 @@ def asking(model: Model, recordings: Recordings, lessons: Sequence[Array] = ()) 
     streams = [_with_rest(model, recording) for recording in recordings]
     joined = pack([*streams, _joined(model, streams)])
     owners = np.repeat(np.append(np.arange(len(streams)), JOINED), joined.lengths + 1)
-    return Script(
-        np.insert(np.full(len(joined.values), Op.FEED, np.uint8), joined.starts, Op.RESTART),
-        owners,
-        joined.values,
-    )
+    ops = np.insert(np.full(len(joined.values), Op.FEED, np.uint8), joined.starts, Op.RESTART)
+    return Script(ops, owners, joined.values)
 
 
 def teaching(model: Model, recordings: Recordings, lessons: Sequence[Array] | Array) -> Script:
     """`lessons` has each recording's label, as its position; or the targets for its first steps."""
-    return _through(
-        model, recordings, np.full(len(recordings), LESSON), model.readout.answers_each == "step", lessons
-    )
+    asks = model.readout.answers_each == "step"
+    return _through(model, recordings, np.full(len(recordings), LESSON), asks, lessons)
 
 
 def saving(model: Model) -> Script:
@@ -83,9 +77,7 @@ def _through(
     model: Model, recordings: Recordings, owners: Array, asks: bool, lessons: Sequence[Array] | Array
 ) -> Script:
     each_step = model.readout.answers_each == "step"
-    done = np.zeros(
-        (len(recordings.values), Op.TEACH + 1), bool
-    )  # for each sample, the operations up to TEACH
+    done = np.zeros((len(recordings.values), Op.TEACH + 1), bool)  # by sample and operation
     done[recordings.starts, Op.RESET], done[:, Op.PUSH] = model.reservoir is not None, True
     done[slice(None) if each_step else recordings.lasts, Op.ANSWER] = asks
     if each_step and len(lessons):

@@ -28,11 +28,8 @@ def timing(
         figures["milliseconds"] = round(float(1000 * mean / target.clock_hz), 4)
 
     # All that may stand between two samples.
-    between = {
-        "row": (),
-        "step": (Op.PUSH, Op.ANSWER, Op.TEACH),
-        "recording": (Op.FEED if model.stream else Op.PUSH,),
-    }
+    pushing = Op.FEED if model.stream else Op.PUSH
+    between = {"row": (), "step": (Op.PUSH, Op.ANSWER, Op.TEACH), "recording": (pushing,)}
     counted = timed | (model.stream is not None)
     if worst := sum(int(ticks[counted & (script.ops == op)].max(initial=0)) for op in between[each]):
         figures["worst_push"] = worst
@@ -40,18 +37,14 @@ def timing(
             figures["keeps_up"] = worst <= target.work_in(1 / rate)
 
     details: dict[str, Any] = {}
-    for op, name in {
-        Op.PUSH: "push",
-        Op.ANSWER: "predict" if each == "row" else "answer",
-        Op.TEACH: "learn",
-    }.items():
+    names = {Op.PUSH: "push", Op.ANSWER: "predict" if each == "row" else "answer", Op.TEACH: "learn"}
+    for op, name in names.items():
         if op in run.costs:
             details[f"mean_{name}"] = round(run.costs[op].mean, 1)
             details |= {f"worst_{name}": run.costs[op].worst} if op != Op.PUSH else {}
     if each == "recording" and Op.TEACH in run.costs:
-        details[f"teach_{target.unit}"] = round(
-            float(ticks[script.owners == LESSON].sum()) / run.costs[Op.TEACH].calls, 1
-        )
+        lessons = float(ticks[script.owners == LESSON].sum())
+        details[f"teach_{target.unit}"] = round(lessons / run.costs[Op.TEACH].calls, 1)
     return figures, details
 
 
@@ -60,9 +53,8 @@ def _timed(model: Model, script: Script, answered: Array) -> tuple[Array, int]:
     if model.readout.answers_each != "recording":  # with any learning, as that goes on between the answers
         return np.ones(len(answered), bool), len(script.samples)
     timed = script.owners >= 0
-    if model.stream and isinstance(
-        model.stream.cut, Windows
-    ):  # from one answer to the next, when all are open
+    if model.stream and isinstance(model.stream.cut, Windows):
+        # From one answer to the next, when all windows are open.
         places, timed = np.flatnonzero(answered), np.zeros_like(timed)
         for row in np.flatnonzero(np.diff(script.owners[places]) == 0):
             timed[places[row] + 1 : places[row + 1] + 1] = True

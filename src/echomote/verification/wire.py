@@ -39,11 +39,7 @@ class Wire:
         else:
             lessons = script.lessons.astype("<f4") if self.as_floats else readout.target_sums(script.lessons)
         parts = [script.ops, samples, lessons]
-        masks = [
-            np.ones(len(script.ops), bool),
-            script.where(Op.PUSH, Op.FEED),
-            script.where(Op.TEACH, Op.FORGET),
-        ]
+        masks = [script.where(*Op), script.where(Op.PUSH, Op.FEED), script.where(Op.TEACH, Op.FORGET)]
         owners = _owners_of_bytes([mask * part[:1].nbytes for mask, part in zip(masks, parts, strict=True)])
         stream = np.empty(len(owners), np.uint8)
         for number, part in enumerate(parts):
@@ -54,11 +50,8 @@ class Wire:
         """What the chip replied, and for each operation whether that came whole. What is not sent is as expected."""
         coded = script.where(Op.ANSWER, Op.TEACH, Op.FORGET, Op.FEED) & (self.model.decision is not None)
         size = self.model.readout.memory_bytes
-        sizes = [
-            2 * coded,
-            expected.answered * expected.scores[:1].nbytes * self.sends_scores,
-            size * (script.ops == Op.SAVE),
-        ]
+        score_bytes = expected.scores[:1].nbytes * self.sends_scores
+        sizes = [2 * coded, score_bytes * expected.answered, size * (script.ops == Op.SAVE)]
         owners = _owners_of_bytes(sizes)
         stream = np.frombuffer(output[: len(owners)].ljust(len(owners), b"\0"), np.uint8)
         codes, scores, saved = expected.codes.copy(), expected.scores, stream[owners == 2].tobytes()
@@ -84,6 +77,5 @@ class Wire:
 
 def _owners_of_bytes(sizes: list[Array]) -> Array:
     """For each byte, the number of its field, given each field's size in each operation."""
-    return np.repeat(
-        np.tile(np.arange(len(sizes), dtype=np.uint8), len(sizes[0])), np.column_stack(sizes).ravel()
-    )
+    fields = np.tile(np.arange(len(sizes), dtype=np.uint8), len(sizes[0]))
+    return np.repeat(fields, np.column_stack(sizes).ravel())

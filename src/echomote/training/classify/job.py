@@ -25,34 +25,26 @@ class Classification(PooledJob):
     def settings(self, parameters: Parameters) -> Settings:
         one_of(*READOUTS).check("readout", parameters["readout"])
         one_of(8, 16).check("readout_bits", parameters["readout_bits"])
-        if parameters["alpha"] is not None:
-            positive(1e12).check("alpha", parameters["alpha"])
+        positive(1e12).check_given("alpha", parameters["alpha"])
         return windowed_settings(parameters, integer=Teaching.of(parameters).wanted)
 
     def _train(self, parameters: Parameters, settings: Settings, seed: int, threads: int) -> Fitted:
         examples, teaching, alpha = self.examples, Teaching.of(parameters), parameters["alpha"]
         if teaching.wanted:
-            return Fitted(
-                fit_teachable(examples, settings, teaching, seed, threads),
-                {"readout": str(teaching.teach_rule)},
-            )
-        features, classes = (
-            extract(examples, settings, seed, threads, rough=alpha is None),
-            examples.classes[examples.rows],
-        )
+            model = fit_teachable(examples, settings, teaching, seed, threads)
+            return Fitted(model, {"readout": str(teaching.teach_rule)})
+        features = extract(examples, settings, seed, threads, rough=alpha is None)
+        classes = examples.classes[examples.rows]
         found = choose_discriminant(features.path, classes, parameters["readout"], alpha, examples.folds())
         model = _assemble(examples, features, found, parameters["readout_bits"])
         return Fitted(model, {"alpha": float(found.alpha), "readout": str(found.kind)})
 
     def _untrained(self, parameters: Parameters, signal: Signal, reservoir: Reservoir) -> Model:
         labels, teaching = self.examples.labels, Teaching.of(parameters)
+        decision, count = Decision(labels), len(labels)
         if teaching.wanted:
-            return Model(
-                signal, reservoir, blank_teachable(reservoir, len(labels), teaching), Decision(labels)
-            )
-        return Model(
-            signal, reservoir, Linear.blank(reservoir, len(labels), teaching.readout_bits), Decision(labels)
-        )
+            return Model(signal, reservoir, blank_teachable(reservoir, count, teaching), decision)
+        return Model(signal, reservoir, Linear.blank(reservoir, count, teaching.readout_bits), decision)
 
     def score(self, parameters: Parameters, seed: int, folds: int, keep: bool) -> Score:
         examples, settings, alpha = self.examples, self.settings(parameters), parameters["alpha"]
@@ -102,9 +94,5 @@ def _assemble(examples: Examples, features: Features, discriminant: Discriminant
         scale = discriminant.sharpness
         weights, bias = (weights * scale).astype(np.float32), (bias * scale).astype(np.float32)
     readout = Linear(features.standardiser, np.ascontiguousarray(weights), bias)
-    return Model(
-        features.signal,
-        features.reservoir,
-        readout,
-        Decision(examples.labels, discriminant.sharpness / scale),
-    )
+    decision = Decision(examples.labels, discriminant.sharpness / scale)
+    return Model(features.signal, features.reservoir, readout, decision)

@@ -21,9 +21,8 @@ def fit_logistic(features: Array, classes: Array, weights: Array, count: int) ->
     root = np.linalg.cholesky(within.T @ within + SHRINKAGE * np.eye(features.shape[1]))
     centre = np.average(features, axis=0, weights=weights)
     white = scipy.linalg.solve_triangular(root, (features - centre).T, lower=True)
-    inputs = np.vstack([white, np.full(len(features), 3.0)]).astype(
-        np.float32
-    )  # the last row carries the bias
+    # The last row carries the bias.
+    inputs = np.vstack([white, np.full(len(features), 3.0)]).astype(np.float32)
     truth, row_weights = members.T.astype(np.float32), weights.astype(np.float32)
 
     def loss(flat: Array) -> tuple[float, Array]:

@@ -1,7 +1,7 @@
 """Fits a kernel perceptron to the rows of a table."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from echomote.model.limits import MAX_SAMPLE
 from echomote.training.job import Fitted, Job, Parameters, seed_of
 from echomote.training.perceptron.choice import RULES, Request, choose_design
 from echomote.training.perceptron.design import empty_perceptron, find_ranges
+from echomote.training.rules import one_of, whole
 
 
 @dataclass
@@ -30,9 +31,8 @@ class RowClassification(Job):
     def fit(self, parameters: Parameters) -> Fitted:
         """Starts empty and learns every row once."""
         random = np.random.default_rng(seed_of(parameters["random_state"]))
-        order = (
-            random.permutation(len(self.rows)) if parameters["shuffle"] and not self.in_order else slice(None)
-        )
+        shuffles = parameters["shuffle"] and not self.in_order
+        order = random.permutation(len(self.rows)) if shuffles else slice(None)
         model = self._empty(parameters, random, slice(None))
         return Fitted(with_rows(model, self.rows[order], self.classes[order]), self.notes)
 
@@ -58,13 +58,11 @@ def with_rows(model: Model, rows: Array, classes: Array) -> Model:
 
 
 def _request(parameters: Parameters, attributes: int, classes: int) -> Request:
-    rule, precision, bits, width = (
-        parameters[name] for name in ("rule", "precision", "bits", "kernel_width")
-    )
+    rule, precision = parameters["rule"], parameters["precision"]
+    bits, width = parameters["bits"], parameters["kernel_width"]
     if rule not in ("auto", *RULES):
         raise InputError(f"the rule must be auto, {', '.join(RULES[:-1])} or {RULES[-1]}, not {rule!r}.")
-    if precision not in ("int", "float"):
-        raise InputError(f"precision must be 'int' or 'float', not {precision!r}.")
+    one_of("int", "float").check("precision", precision)
     if precision == "float" and bits is not None:
         raise InputError("bits is a setting of integer models. Leave it out, or use precision 'int'.")
     if not (width is None or (isinstance(width, Real) and float(width) > 0)):
@@ -99,8 +97,5 @@ def _given_range(given: Any, attributes: int) -> tuple[Array, Array] | None:
 
 
 def _count(name: str, value: Any, most: int) -> int | None:
-    if value is None:
-        return None
-    if not (isinstance(value, Integral) and 1 <= int(value) <= most):
-        raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}.")
-    return int(value)
+    whole(1, most).check_given(name, value)
+    return None if value is None else int(value)

@@ -10,12 +10,14 @@ import numpy as np
 from echomote import engine
 from echomote.engine.mapped import detached
 from echomote.errors import EchomoteWarning, InputError
-from echomote.model import Array, Label, Reservoir, Standardiser
+from echomote.model import Array, Label, Reservoir, Signal, Standardiser
 from echomote.model.limits import MAX_STEPS
 from echomote.training.folds import grouped_folds, stratified_folds
 from echomote.training.pooled.emphasis import emphasis
 from echomote.training.pooled.standardise import fit_standardiser, in_deviations
+from echomote.training.reservoir.draw import make_reservoir, make_signal
 from echomote.training.reservoir.scaling import SignalStatistics
+from echomote.training.reservoir.settings import Settings
 
 UNVALIDATED = -1  # the group of recordings that are only trained on
 SAMPLE_RECORDINGS = 4096
@@ -39,6 +41,9 @@ class Examples:
     kept: dict[str, Any] = field(init=False, default_factory=dict)  # see `features.extract`
 
     def __post_init__(self) -> None:
+        if self.groups is not None and len(self.groups) != len(self.classes):
+            raise InputError(f"there are {len(self.classes)} recordings but {len(self.groups)} groups.")
+        self.groups = None if self.groups is None else np.asarray(self.groups)
         self.rows = self._sample_rows()
         numbers = self.rows.tolist()
         whole = not self.sampled and engine.recordings.is_block(self.recordings)
@@ -90,6 +95,10 @@ class Examples:
         recordings = [self.statistics.recordings[place] for place in places]
         return Examples(recordings, self.classes[rows], self.labels, self.weights[rows], groups)
 
+    def draw(self, settings: Settings, seed: int) -> tuple[Signal, Reservoir]:
+        signal = make_signal(settings, self.statistics, self.channels, self.sample_rate)
+        return signal, make_reservoir(settings, self.statistics, seed)
+
     def targets(self, rows: Array | slice) -> Array:
         return np.eye(len(self.labels))[self.classes[rows]]
 
@@ -101,11 +110,9 @@ class Examples:
         return standardiser, emphasis(reservoir, *table, self.folds()) / zoom
 
     def folds(self, count: int = 5) -> list[Array] | None:
-        return (
-            None
-            if self.groups is None
-            else grouped_folds(self.classes[self.rows], self.groups[self.rows], count)
-        )
+        if self.groups is None:
+            return None
+        return grouped_folds(self.classes[self.rows], self.groups[self.rows], count)
 
 
 def warn_if_cut(reservoir: Reservoir | None, longest: int) -> None:

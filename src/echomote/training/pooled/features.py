@@ -7,7 +7,6 @@ from echomote.model import Array, Reservoir, Signal, Standardiser
 from echomote.training.pooled.batches import require_pooled_steps, sum_batches
 from echomote.training.pooled.examples import Examples
 from echomote.training.pooled.standardise import in_deviations
-from echomote.training.reservoir.draw import make_reservoir, make_signal
 from echomote.training.reservoir.settings import Settings
 from echomote.training.ridge import RidgePath, require_memory
 
@@ -39,8 +38,7 @@ def extract(
         return kept
     statistics, rows = examples.statistics, examples.rows
     require_pooled_steps(statistics.recordings, settings.washout, rows)
-    signal = make_signal(settings, statistics, examples.channels, examples.sample_rate)
-    reservoir = make_reservoir(settings, statistics, seed)
+    signal, reservoir = examples.draw(settings, seed)
     side = reservoir.features if examples.sampled else min(reservoir.features, len(rows))
     require_memory(
         5 * side**2 + 5 * len(rows) * reservoir.features, f"a readout of {reservoir.features:,} features"

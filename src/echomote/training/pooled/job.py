@@ -13,7 +13,6 @@ from echomote.model import Model, Reservoir, Signal, changed
 from echomote.training.job import Fitted, Job, Parameters, seed_of
 from echomote.training.pooled.examples import Examples, warn_if_cut
 from echomote.training.pooled.stream import StreamSettings
-from echomote.training.reservoir.draw import make_reservoir, make_signal
 from echomote.training.reservoir.settings import Settings
 from echomote.training.reservoir.topologies import BANK_UNITS, DEFAULT_POOLING
 
@@ -44,11 +43,14 @@ class PooledJob(Job):
         return Fitted(model, self.notes | notes)
 
     def blank(self, parameters: Parameters) -> Model:
-        signal, (reservoir,) = self._drawn(parameters, [seed_of(parameters["random_state"])])
+        signal, reservoir = self.examples.draw(self.settings(parameters), seed_of(parameters["random_state"]))
         return self._with_stream(self._untrained(parameters, signal, reservoir), parameters)
 
     def together(self, parameters: Parameters, seeds: Sequence[int]) -> AbstractContextManager[None]:
-        return run_together(*self._drawn(parameters, seeds), self.examples.statistics.recordings)
+        signals, reservoirs = zip(
+            *(self.examples.draw(self.settings(parameters), s) for s in seeds), strict=True
+        )
+        return run_together(signals[0], reservoirs, self.examples.statistics.recordings)
 
     def contents(self) -> Iterator[object]:
         examples, sample = self.examples, self.examples.statistics.recordings
@@ -64,11 +66,6 @@ class PooledJob(Job):
         # The means of neighbouring segments are much alike, so they count for less.
         kinds = sum(block.units * (len(block.pooling) + len(block.spans)) for block in reservoir.blocks) / 2
         return float(min(kinds, BANK_UNITS * len(DEFAULT_POOLING)))
-
-    def _drawn(self, parameters: Parameters, seeds: Sequence[int]) -> tuple[Signal, list[Reservoir]]:
-        settings, examples = self.settings(parameters), self.examples
-        signal = make_signal(settings, examples.statistics, examples.channels, examples.sample_rate)
-        return signal, [make_reservoir(settings, examples.statistics, seed) for seed in seeds]
 
     def _with_stream(self, model: Model, parameters: Parameters) -> Model:
         stream = StreamSettings.of(parameters).make(model.signal, self.examples.statistics.recordings)

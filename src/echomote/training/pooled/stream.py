@@ -1,9 +1,7 @@
 """Makes a model's stream from its settings, and calibrates a motion trigger on the training recordings."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.signal import lfilter
@@ -13,7 +11,7 @@ from echomote.errors import EchomoteWarning, InputError
 from echomote.model import Array, Signal, limits
 from echomote.model import stream as spec
 from echomote.model.stream import Stream, Trigger, Windows
-from echomote.training.rules import between, positive, whole
+from echomote.training.rules import Picked, between, positive, whole
 
 CALIBRATION_RECORDINGS = 500
 LONGEST_LEAD = 32  # samples that wait in RAM
@@ -22,7 +20,7 @@ _QUARTILE_OF_NOISE = 0.78  # of the size of second differences, for white noise 
 
 
 @dataclass(frozen=True)
-class StreamSettings:
+class StreamSettings(Picked):
     """ESNClassifier's docstring explains each."""
 
     window: int | None = None
@@ -33,11 +31,9 @@ class StreamSettings:
 
     def __post_init__(self) -> None:
         for name in ("window", "hop"):
-            if getattr(self, name) is not None:
-                whole(1, limits.MAX_STEPS).check(name, getattr(self, name))
+            whole(1, limits.MAX_STEPS).check_given(name, getattr(self, name))
         whole(1, spec.MAX_SMOOTHING).check("smoothing", self.smoothing)
-        if self.min_confidence is not None:
-            between(0, spec.MAX_CONFIDENCE).check("min_confidence", self.min_confidence)
+        between(0, spec.MAX_CONFIDENCE).check_given("min_confidence", self.min_confidence)
         if self.trigger:
             positive(100).check("trigger", self.trigger)
         if self.trigger and self.window:
@@ -46,10 +42,6 @@ class StreamSettings:
             raise InputError(f"{'hop' if self.hop else 'smoothing'} works on windows. Give window too.")
         if self.min_confidence and not (self.window or self.trigger):
             raise InputError("min_confidence works on a stream. Give window or trigger too.")
-
-    @classmethod
-    def of(cls, parameters: Mapping[str, Any]) -> "StreamSettings":
-        return cls(**{each.name: parameters[each.name] for each in fields(cls) if each.name in parameters})
 
     def make(self, signal: Signal, recordings: Recordings) -> Stream | None:
         cut: Windows | Trigger

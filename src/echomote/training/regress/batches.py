@@ -18,9 +18,8 @@ from echomote.training.regress.series import Series
 MANY_ROWS = 100_000  # fewer are summed before a worker or a progress bar could start
 MAX_SENT_VALUES = 8 * BATCH_VALUES  # of one series
 
-Run = tuple[
-    int, Iterable[tuple[Array, Array]]
-]  # the rows before it, and consecutive series with their targets
+# The rows before it, and consecutive series with their targets
+Run = tuple[int, Iterable[tuple[Array, Array]]]
 
 
 @dataclass(frozen=True)

@@ -36,18 +36,13 @@ FLOOR_SHARE = 0.25  # of the states' mean energy, given to the bias in NLMS
 
 def regressor_settings(parameters: Parameters) -> Settings:
     """Checks an ESNRegressor's parameters, and picks out the reservoir's."""
-    for name, rule in {
-        "alpha": positive(1e12),
-        "online": one_of("nlms", "rls"),
-        "forgetting": between(0.5, 1),
-    }.items():
-        if parameters[name] is not None:
-            rule.check(name, parameters[name])
+    positive(1e12).check_given("alpha", parameters["alpha"])
+    one_of("nlms", "rls").check_given("online", parameters["online"])
+    between(0.5, 1).check_given("forgetting", parameters["forgetting"])
     given_bounds(parameters["output_range"], 1)
     positive(1).check("learning_rate", parameters["learning_rate"])
-    return Settings.of(
-        {**parameters, "washout": 0 if parameters["washout"] is None else parameters["washout"]}
-    )
+    washout = parameters["washout"]
+    return Settings.of({**parameters, "washout": 0 if washout is None else washout})
 
 
 def stepwise_settings(settings: Settings, washout: int) -> Settings:
@@ -132,10 +127,8 @@ class Frame:
         weights, shift = self.rounded(coefficients[:units]), product_shift(units)
         one = 1 << POOLED_FRACTION if integer else 1
         if gram is not None:
-            mean, square = (
-                gram[units, :units] / gram[units, units],
-                np.diag(gram)[:units] / gram[units, units],
-            )
+            mean = gram[units, :units] / gram[units, units]
+            square = np.diag(gram)[:units] / gram[units, units]
             centre = np.rint(mean * one).astype(np.int16) if integer else mean.astype(np.float32)
             floor = max(FLOOR_SHARE * (square - mean**2).sum(), 1e-3)
             floor = power_of_two_above(floor * one**2 / 2 ** (shift + 1)) if integer else np.float32(floor)
@@ -155,22 +148,11 @@ class Frame:
         ) / targets.step
         if integer:
             # Each product is rounded down, by half a count on average.
-            bias = np.clip(
-                np.rint(bias + np.count_nonzero(weights, axis=0).reshape(bias.shape) / 2),
-                -BIAS_LIMIT,
-                BIAS_LIMIT,
-            )
+            bias = np.rint(bias + np.count_nonzero(weights, axis=0).reshape(bias.shape) / 2)
+            bias = np.clip(bias, -BIAS_LIMIT, BIAS_LIMIT)
         bias = bias.ravel().astype(np.int32 if integer else np.float32)
-        readout = Stepwise(
-            targets,
-            centre,
-            np.ascontiguousarray(weights.T),
-            bias,
-            self.leads,
-            self.feeds,
-            learning,
-            self.bounds,
-        )
+        weights = np.ascontiguousarray(weights.T)
+        readout = Stepwise(targets, centre, weights, bias, self.leads, self.feeds, learning, self.bounds)
         return Model(self.signal, self.reservoir, readout, None)
 
     def blank(self) -> Model:
@@ -190,16 +172,8 @@ class Frame:
         )
         weights = readout.weights.T * (counts * tiled(targets.step / deviation))
         bias = tiled((targets.offset - mean) / deviation) + readout.bias * tiled(targets.step / deviation)
-        frame = cls(
-            model.signal,
-            reservoir,
-            targets.names,
-            mean,
-            deviation,
-            readout.leads,
-            readout.feeds,
-            readout.learning,
-        )
+        shape = (readout.leads, readout.feeds, readout.learning)
+        frame = cls(model.signal, reservoir, targets.names, mean, deviation, *shape)
         return frame, np.vstack([weights, bias - (readout.centre / one) @ weights])
 
 

@@ -1,7 +1,6 @@
 """Fits a regressor that gives numbers for a whole recording, on the classifier's pooled features."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -34,28 +33,20 @@ class Measured(Examples):
     """Recordings with numbers in the place of labels."""
 
     def __init__(
-        self,
-        recordings: Sequence[Any],
-        values: Array,
-        groups: Array | None,
-        channels: Sequence[str] | None,
-        names: Sequence[str] | None,
-        sample_rate: float | None,
+        self, recordings: Sequence[Any], values: Array, targets: Sequence[str] | None = None, **about: Any
     ) -> None:
         count = len(recordings)
-        if len(values) != count or (groups is not None and len(groups) != count):
+        if len(values) != count:
             raise InputError(
-                f"there are {count} recordings, so there must be {count} targets (and groups), not {len(values)}."
+                f"there are {count} recordings, so there must be {count} targets, not {len(values)}."
             )
         if count < FEWEST_RECORDINGS:
             raise InputError(
                 f"one number a recording needs at least {FEWEST_RECORDINGS} recordings, not {count}. "
                 "For a target at every step, give each recording an array of them."
             )
-        super().__init__(
-            recordings, np.zeros(count, np.intp), (0,), np.ones(count), groups, channels, sample_rate
-        )
-        self.values, self.names = values, target_names(names, values.shape[1])
+        super().__init__(recordings, np.zeros(count, np.intp), (0,), np.ones(count), **about)
+        self.values, self.names = values, target_names(targets, values.shape[1])
         self.mean, deviation = values.mean(axis=0), values.std(axis=0)
         self.deviation = np.where(deviation > 1e-30, deviation, 1.0)
 
@@ -66,13 +57,8 @@ class Measured(Examples):
         return (self.values[rows] - self.mean) / self.deviation
 
 
-@dataclass(frozen=True)
-class Solved:
-    alpha: float
-    errors: Array  # (recordings, targets) in deviations, each from a fit without that recording or its group
-
-
-def _solve(examples: Measured, features: Features, alpha: float | None) -> Solved:
+def _solve(examples: Measured, features: Features, alpha: float | None) -> tuple[float, Array]:
+    """The best alpha, and its errors in deviations, each from a fit without that recording or its group."""
     path, folds = features.path, examples.folds()
     alphas = [alpha] if alpha else (GROUP_ALPHAS if folds else ALPHAS).tolist()
     held_out = (
@@ -82,7 +68,7 @@ def _solve(examples: Measured, features: Features, alpha: float | None) -> Solve
     )
     errors = held_out + path.target_mean - examples.targets(examples.rows)
     best = int(np.square(errors).mean(axis=(1, 2)).argmin())
-    return Solved(float(alphas[best]), errors[best])
+    return float(alphas[best]), errors[best]
 
 
 def _model(examples: Measured, features: Features, alpha: float) -> Model:
@@ -112,13 +98,13 @@ class OverallRegression(PooledJob):
 
     def _train(self, parameters: Parameters, settings: Settings, seed: int, threads: int) -> Fitted:
         examples, features = self.examples, extract(self.examples, settings, seed, threads)
-        solved = _solve(examples, features, parameters["alpha"])
-        truth, errors = examples.values[examples.rows, None], (solved.errors * examples.deviation)[:, None]
+        alpha, errors = _solve(examples, features, parameters["alpha"])
+        truth, errors = examples.values[examples.rows, None], (errors * examples.deviation)[:, None]
         tally = Tally((0,), examples.names)
         tally.add(truth, truth + errors, {"mean": examples.mean})
-        notes = {"validation": tally.summary(), "intervals": half_widths(errors), "alpha": solved.alpha}
+        notes = {"validation": tally.summary(), "intervals": half_widths(errors), "alpha": alpha}
         notes |= {"target_mean": examples.mean.tolist(), "target_deviation": examples.deviation.tolist()}
-        return Fitted(_model(examples, features, solved.alpha), notes)
+        return Fitted(_model(examples, features, alpha), notes)
 
     def _untrained(self, parameters: Parameters, signal: Signal, reservoir: Reservoir) -> Model:
         ones = np.ones(len(self.examples.names), np.float32)
@@ -128,7 +114,7 @@ class OverallRegression(PooledJob):
     def score(self, parameters: Parameters, seed: int, folds: int, keep: bool) -> Score:
         """By the squared error of recordings that were left out."""
         features = extract(self.examples, self.settings(parameters), seed, 1, whole=False)
-        errors = np.square(_solve(self.examples, features, parameters["alpha"]).errors).mean(axis=1)
+        errors = np.square(_solve(self.examples, features, parameters["alpha"])[1]).mean(axis=1)
         return Score(-errors, {"nmse": float(errors.mean())})
 
     def contents(self) -> Iterator[object]:

@@ -53,10 +53,8 @@ class StepwiseRegression(Job):
     def score(self, parameters: Parameters, seed: int, folds: int, keep: bool) -> Score:
         """Minus the logarithm of the NMSE on later steps than those learnt, so gains count as ratios."""
         frame = draw_frame(self.series, parameters, seed)
-        shares = (
-            validate(self.series, frame.rows(), parameters["alpha"], frame.rounded, FOLD_PARTS).shares
-            + LEAST_NMSE
-        )
+        validated = validate(self.series, frame.rows(), parameters["alpha"], frame.rounded, FOLD_PARTS)
+        shares = validated.shares + LEAST_NMSE
         # The logarithm's tangent: the parts scatter as the pieces do, and their mean is the score.
         return Score(1 - shares / shares.mean() - np.log(shares.sum()), {"nmse": float(shares.sum())})
 

@@ -1,12 +1,12 @@
 """The settings that describe a reservoir before it is drawn. ESNClassifier's docstring explains each."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
 from echomote.errors import InputError
 from echomote.model import POOLINGS, limits
-from echomote.training.rules import Rule, between, is_sequence, one_of, positive, whole
+from echomote.training.rules import Picked, Rule, between, is_sequence, one_of, positive, whole
 
 Value = TypeVar("Value")
 PerLayer: TypeAlias = Value | Sequence[Value]
@@ -15,7 +15,7 @@ TOPOLOGIES = ("bank", "random", "crj", "deep")
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(Picked):
     """None means the topology's own default. A sequence gives each layer or ring a value of its own."""
 
     topology: str = "bank"
@@ -54,13 +54,6 @@ class Settings:
             several = name in _PER_LAYER | {"pooling"} and is_sequence(given) and len(given) > 0
             for value in given if several else [given]:
                 rule.check(name, value)
-
-    @classmethod
-    def of(cls, parameters: Mapping[str, Any]) -> "Settings":
-        """Picks the reservoir's settings out of an estimator's parameters."""
-        return cls(
-            **{field.name: parameters[field.name] for field in fields(cls) if field.name in parameters}
-        )
 
     def poolings(self, default: Sequence[str]) -> tuple[str, ...]:
         chosen = [self.pooling] if isinstance(self.pooling, str) else self.pooling

@@ -66,25 +66,16 @@ def _fit_detector(
     dimensions, distances = teaching.dimensions_for(1, features.shape[1]), np.zeros(len(features))
     for training, held_out in splits(examples, seed, 10):
         axes = random_axes(features[training], dimensions, SHRINKAGE, seed)
-        distances[held_out] = np.square((features[held_out] - features[training].mean(axis=0)) @ axes).sum(
-            axis=1
-        )
-    axes, deviation = (
-        random_axes(features, dimensions, SHRINKAGE, seed),
-        math.sqrt(distances.mean() / dimensions),
-    )
-    embedding, unit = quantise_axes(
-        pooled.standardiser, axes, features, max(deviation, 0.01), teaching.readout_bits
-    )
+        points = (features[held_out] - features[training].mean(axis=0)) @ axes
+        distances[held_out] = np.square(points).sum(axis=1)
+    axes = random_axes(features, dimensions, SHRINKAGE, seed)
+    deviation = max(math.sqrt(distances.mean() / dimensions), 0.01)
+    embedding, unit = quantise_axes(pooled.standardiser, axes, features, deviation, teaching.readout_bits)
     spread = int(np.clip(distances.mean() * unit**2, spec.LEAST_SPREAD, spec.FARTHEST))
     threshold = alarm_threshold(distances * unit**2 * spec.USUAL_SCORE / spread, teaching.false_alarm_rate)
     mean = np.rint(embedding.points(pooled.raw).mean(axis=0, keepdims=True)).astype(np.int16)
     head = Means(mean, int(teaching.teach_prior), Slots.free(1, dimensions, True), spread)
     # Under the largest score there is, so that an alarm is always possible.
     floor = -min(max(math.ceil(threshold), spec.USUAL_SCORE), spec.FARTHEST * spec.USUAL_SCORE // spread - 1)
-    return Model(
-        pooled.signal,
-        pooled.reservoir,
-        Teachable(embedding, 1, 1, head),
-        Decision(examples.labels, floor=floor),
-    )
+    decision = Decision(examples.labels, floor=floor)
+    return Model(pooled.signal, pooled.reservoir, Teachable(embedding, 1, 1, head), decision)

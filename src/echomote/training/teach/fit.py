@@ -1,9 +1,8 @@
 """Fits models that can be taught, or can say "unknown": a reservoir, an embedding, and a head on its points."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.stats
@@ -18,13 +17,13 @@ from echomote.model.means import MOST_EXAMPLES, POINT_LIMIT, Means, Slots, squar
 from echomote.model.teaching import Embedding, Teachable
 from echomote.training.folds import stratified_folds
 from echomote.training.perceptron.design import Design, Ranges, empty_perceptron
+from echomote.training.pooled.batches import require_pooled_steps
 from echomote.training.pooled.calibration import fit_sharpness, smooth_accuracy
 from echomote.training.pooled.examples import Examples
 from echomote.training.pooled.standardise import DEVIATION_FLOOR, fit_standardiser, in_deviations
-from echomote.training.reservoir.draw import make_reservoir, make_signal
 from echomote.training.reservoir.settings import Settings
 from echomote.training.ridge import require_memory
-from echomote.training.rules import between, one_of, whole
+from echomote.training.rules import Picked, between, one_of, whole
 from echomote.training.teach.embedding import Space, class_means, principal_axes, quantise_axes
 
 FOLDS = 5
@@ -36,7 +35,7 @@ PERCEPTRON_LESSONS = 3000
 
 
 @dataclass(frozen=True)
-class Teaching:
+class Teaching(Picked):
     """ESNClassifier's docstring explains each."""
 
     teachable: int = 0
@@ -52,16 +51,10 @@ class Teaching:
         one_of("mean", "perceptron").check("teach_rule", self.teach_rule)
         whole(0, MOST_EXAMPLES).check("teach_prior", self.teach_prior)
         whole(1, 200).check("teach_vectors", self.teach_vectors)
-        if self.false_alarm_rate is not None:
-            between(1e-6, 0.5).check("false_alarm_rate", self.false_alarm_rate)
-        if self.dimensions is not None:
-            whole(1, spec.MAX_DIMENSIONS).check("dimensions", self.dimensions)
+        between(1e-6, 0.5).check_given("false_alarm_rate", self.false_alarm_rate)
+        whole(1, spec.MAX_DIMENSIONS).check_given("dimensions", self.dimensions)
         if self.teach_rule == "perceptron" and not self.teachable:
             raise InputError("teach_rule is for a teachable model. Give teachable too.")
-
-    @classmethod
-    def of(cls, parameters: Mapping[str, Any]) -> "Teaching":
-        return cls(**{each.name: parameters[each.name] for each in fields(cls) if each.name in parameters})
 
     @property
     def wanted(self) -> bool:
@@ -89,12 +82,8 @@ class Pooled:
         cls, examples: Examples, settings: Settings, seed: int, threads: int, floor: float = DEVIATION_FLOOR
     ) -> "Pooled":
         statistics = examples.statistics
-        if statistics.recordings.lengths.min() <= settings.washout:
-            raise InputError(
-                f"a washout of {settings.washout} leaves nothing of the shortest recording. Lower it."
-            )
-        signal = make_signal(settings, statistics, examples.channels, examples.sample_rate)
-        reservoir = make_reservoir(settings, statistics, seed)
+        require_pooled_steps(statistics.recordings, settings.washout, examples.rows)
+        signal, reservoir = examples.draw(settings, seed)
         rows, width = len(examples.rows), reservoir.features
         require_memory(6 * min(rows, width) ** 2 + 5 * rows * width, f"an embedding of {width:,} features")
         raw = compute.features(signal, reservoir, statistics.recordings, threads)
@@ -151,12 +140,8 @@ def _validate(
         quality = _quality(-distances, classes).mean()
         if best is not None and quality <= best[0]:
             break
-        best = (
-            quality,
-            shrinkage,
-            folds,
-            math.sqrt(max(distances[np.arange(len(classes)), classes].mean(), 0) / dimensions),
-        )
+        deviation = math.sqrt(max(distances[np.arange(len(classes)), classes].mean(), 0) / dimensions)
+        best = quality, shrinkage, folds, deviation
     assert best is not None
     return best[1:]
 
@@ -200,9 +185,8 @@ def fit_teachable(
     scores = np.zeros((len(classes), len(examples.labels)))
     for fold in folds:
         points = np.clip(np.rint(fold.points * unit), -POINT_LIMIT, POINT_LIMIT).astype(np.int16)
-        scores[fold.held_out] = fitted(points, fold.training).point_scores(points[fold.held_out], engine)[
-            :, : scores.shape[1]
-        ]
+        readout = fitted(points, fold.training)
+        scores[fold.held_out] = readout.point_scores(points[fold.held_out], engine)[:, : scores.shape[1]]
     floor = None
     if teaching.teach_rule == "perceptron":
         scores = np.maximum(scores, 0)
