@@ -106,7 +106,7 @@ def verify(
     """
     estimator, chip = fitted(estimator), get_target(target, clock)
     model = for_sensor(estimator.model_, input_scale, input_offset)
-    return prove(model, estimator.exam(X, y, learn), Simulator(chip))
+    return prove(model, estimator.exam(X, y, learn or None), Simulator(chip))
 
 
 def load_dump(

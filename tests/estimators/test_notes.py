@@ -1,5 +1,6 @@
 """`notes_` describes a model, and never changes an answer."""
 
+import inspect
 import json
 
 import numpy as np
@@ -8,6 +9,7 @@ import released
 from strategies import waves
 
 import echomote as em
+from echomote.estimators.notes import FitNotes
 from echomote.model import changed
 from echomote.model.file import read_model_file, write_model_file
 
@@ -63,3 +65,18 @@ def test_a_file_with_a_wrong_note_is_refused(note, message, tmp_path):
     write_model_file(changed(saved, notes=saved.notes | note), tmp_path / "m.mote")
     with pytest.raises(em.InputError, match=message):
         em.load(tmp_path / "m.mote")
+
+
+@pytest.mark.parametrize("name", released.MODELS)
+def test_a_users_key_may_be_one_that_another_kind_of_model_uses(name, tmp_path):
+    model = em.load(released.MODELS[name])
+    own = dict.fromkeys({"validation", *FitNotes.__annotations__.keys() - model.notes_.keys()}, "5-fold")
+    write_model_file(changed(model.saved(), notes=model.notes_ | own), tmp_path / "m.mote")
+    assert em.load(tmp_path / "m.mote").notes_.items() >= own.items()
+
+
+@pytest.mark.parametrize("name", released.MODELS)
+def test_a_notebook_can_list_and_show_it(name):
+    model = em.load(released.MODELS[name])
+    assert "notes_" in dict(inspect.getmembers(model))
+    assert type(model).__name__ in model._repr_html_()

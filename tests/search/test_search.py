@@ -1,3 +1,4 @@
+import contextlib
 import pickle
 import sys
 
@@ -12,6 +13,7 @@ from sklearn.model_selection import GroupKFold, cross_val_score, cross_validate
 from strategies import TOPOLOGIES, waves
 
 import echomote as em
+from echomote.search.rows import ATTEMPTS
 from echomote.targets.chips import Target, get_target
 
 X, y = waves(45)
@@ -254,3 +256,20 @@ def test_a_perceptron_has_no_trials():
         )
     with pytest.raises(em.InputError, match="one value"):
         em.ESNSearch(em.BudgetKernelPerceptron(), space={"bits": [4, 5]}).fit(*ROWS)
+
+
+def test_a_perceptron_whose_time_does_not_follow_its_size_soon_tries_leaner_code():
+    needs.programs(*get_target("cortex-m0").missing_tools())
+    tried = []
+
+    class Watched(em.BudgetKernelPerceptron):
+        def fit_job(self, job):
+            tried.append((self.rule, self.bits))
+            return super().fit_job(job)
+
+    rows = np.random.default_rng(0).normal(size=(36, 3))
+    with contextlib.suppress(em.BudgetError):
+        em.ESNSearch(Watched(), target="cortex-m0", max_cycles=2500).fit(
+            rows, np.arange(36) % 3, groups=range(36)
+        )
+    assert tried.count(("auto", None)) == ATTEMPTS < len(tried)

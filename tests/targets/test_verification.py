@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import released
 from boards import SerialBoard
@@ -124,3 +125,10 @@ def test_the_flash_of_a_teachable_stream_holds_its_teaching(tmp_path):
     needed = build_firmware(chip("uno"), sources | {"main.c": TAUGHT_STREAM}).flash_bytes
     result = em.verify(model, X[:2], target="uno")
     assert result.passed and needed <= result.flash_bytes < needed + 400
+
+
+@pytest.mark.parametrize("form", [list, lambda y: y[:, None], pd.Series, pd.DataFrame])
+def test_labels_may_come_in_any_form_that_fit_takes(form):
+    X, y = waves()
+    model = em.ESNClassifier(units=16, teachable=1).fit(X, y)
+    assert em.verify(model, X, form(y), learn=()).accuracy == model.score(X, y) > 0.5

@@ -108,12 +108,12 @@ class ESNAnomalyDetector(OutlierMixin, PooledEstimator):  # type: ignore[misc]
 
     def relearn(self) -> Self:
         """Makes training count for nothing: normal, and how much it varies, then come from `partial_fit` alone."""
-        readout: Any = self._teachable
+        readout: Any = self._teachable()
         return self.adopt(self.model_.with_readout(changed(readout, head=readout.head.relearning())))
 
     def forget(self) -> Self:
         """Returns to what `fit` learnt."""
-        readout = self._teachable.without(None)
+        readout = self._teachable().without(None)
         return self.adopt(self.model_.with_readout(readout))
 
     def score_samples(self, X: Any) -> Array:
@@ -142,4 +142,4 @@ class ESNAnomalyDetector(OutlierMixin, PooledEstimator):  # type: ignore[misc]
 
     def _taught(self, X: Any, y: Any) -> tuple[Model, Array]:
         positions = np.zeros(len(features := self._features(X)), int)
-        return self.model_.with_readout(self._teachable.taught(features, positions, engine)[0]), positions
+        return self.model_.with_readout(self._teachable().taught(features, positions, engine)[0]), positions

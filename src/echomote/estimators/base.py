@@ -53,7 +53,7 @@ class ModelEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def adopt(self, model: Model, notes: Any = None) -> Self:
         """Sets the fitted attributes: after fitting or loading, or with no `notes` after the model has learnt more."""
         if notes is not None:
-            self._notes, self.notes_ = fit_notes(notes), notes
+            self._notes, self.notes_ = fit_notes(model, notes), notes
         self.model_, self._unfinished = model, None
         if model.decision is not None:
             labels = model.decision.labels

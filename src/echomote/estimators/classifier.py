@@ -207,7 +207,8 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
 
     def adopt(self, model: Model, notes: Any = None) -> Self:
         super().adopt(model, notes)
-        self.alpha_, self.readout_ = self._notes.get("alpha"), self._notes.get("readout")
+        if notes is not None:
+            self.alpha_, self.readout_ = notes.get("alpha"), notes.get("readout")
         if model.decision is not None and model.decision.floor is not None:
             labels: Any = model.decision.labels
             is_text = isinstance(labels[0], str)

@@ -6,6 +6,8 @@ import msgspec
 import numpy as np
 
 from echomote.errors import InputError
+from echomote.model import Model
+from echomote.model.regression import Stepwise
 
 Numbers: TypeAlias = list[float | None]  # JSON holds NaN as null
 
@@ -23,11 +25,9 @@ class FitNotes(TypedDict, total=False):
     label_type: str
     table_width: int | None
     named_columns: bool
-    readout: str
     alpha: float
     flat: bool
     own_targets: bool
-    validation: dict[str, Any]
     intervals: list[list[Numbers]]  # (levels, leads, targets)
     loop_intervals: list[list[Numbers]]  # (levels, steps, targets)
     linear: Baseline
@@ -60,6 +60,8 @@ class SearchNotes(TypedDict):
 class Notes(FitNotes, total=False):
     """`notes_`, which users may change and add to. The further keys say how the model came about."""
 
+    readout: str
+    validation: dict[str, Any]
     budget: BudgetNotes
     search: SearchNotes
     reading: dict[str, Any]
@@ -68,9 +70,21 @@ class Notes(FitNotes, total=False):
     normal: list[str]
 
 
-def fit_notes(notes: Any) -> FitNotes:
+_OVERALL = {"flat", "alpha", "intervals", "target_mean", "target_deviation"}
+_STEPWISE = _OVERALL | {"own_targets", "linear", "target_low", "target_high"}
+
+
+def fit_notes(model: Model, notes: Any) -> FitNotes:
+    """Only those that this model needs: any other key may be a user's own, and hold anything."""
+    if model.decision:
+        keys = {"table_width" if model.reservoir else "named_columns"}
+        keys |= {"label_type"} if len(model.decision.labels) > 1 else set()  # a detector is given none
+    elif model.readout.answers_each == "step":
+        keys = _STEPWISE | ({"loop_intervals"} if model.readout_as(Stepwise).feeds else set())
+    else:
+        keys = _OVERALL
     try:
-        return msgspec.convert(notes, FitNotes)
+        return msgspec.convert({key: value for key, value in notes.items() if key in keys}, FitNotes)
     except msgspec.ValidationError as error:
         raise InputError(f"its notes are not valid: {error}") from error
 

@@ -90,7 +90,8 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
         """Starts empty and learns every row once. `channels` names the attributes."""
         return self.fit_job(self.prepare(X, y, channels=channels))
 
-    def prepare(self, X: Any, y: Any = None, *, channels: Sequence[str] | None = None) -> Job:
+    def prepare(self, X: Any, y: Any = None, *, channels: Any = None, groups: Any = None) -> Job:
+        """A search may be handed `groups`, but no folds are made of rows."""
         rows, labels = self._table(X, y, reset=True)
         return self._job(rows, *encode_labels(labels, len(rows)), channels)
 

@@ -45,10 +45,9 @@ class PooledEstimator(ReservoirEstimator):
             model, positions = self._taught(*learn)
             script = teaching(model, self._packed(learn[0]), positions) + script
         elif model.readout.memory_bytes:  # so that teaching is always proven, and its cost counted
-            script += teaching(model, recordings.subset([0]), np.array([self._teachable.label_with_room]))
+            script += teaching(model, recordings.subset([0]), np.array([self._teachable().label_with_room]))
         return Exam(script, by_labels(model, y, len(recordings)))
 
-    @property
     def _teachable(self) -> Teachable:
         check_is_fitted(self)
         if not self.model_.readout.may_reject:

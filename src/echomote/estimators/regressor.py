@@ -202,7 +202,8 @@ class ESNRegressor(RegressorMixin, ReservoirEstimator):  # type: ignore[misc]
             raise InputError("its readout is not a regressor's.")
         super().adopt(model, notes)
         self._answers.check_notes()
-        self.alpha_, self.validation_ = self._notes["alpha"], self._notes["validation"]
+        if notes is not None:
+            self.alpha_, self.validation_ = self._notes["alpha"], notes.get("validation")
         self.washout_, self.n_features_in_ = model.reservoir.washout, len(model.signal.channels)
         return self
 

@@ -37,7 +37,7 @@ class TeachableEstimator(PooledEstimator):
     @_needs("teachable")  # type: ignore[misc]
     def forget(self, label: Any = None) -> Self:
         """Drops all that one class was taught, or without a label all that any was."""
-        readout, known = self._teachable, self._positions()
+        readout, known = self._teachable(), self._positions()
         if label is not None and str(label) not in known:
             raise InputError(f"there is no class {label!r}. The classes are: {', '.join(known)}.")
         position = None if label is None else known[str(label)]
@@ -46,14 +46,14 @@ class TeachableEstimator(PooledEstimator):
     @_needs("teachable", "false_alarm_rate")  # type: ignore[misc]
     def novelty_score(self, X: Any) -> Array:
         """Higher for a recording that is less like any class. Above `novelty_threshold_` it is unknown."""
-        return -self._teachable.scores(self._features(X), engine).max(axis=1)
+        return -self._teachable().scores(self._features(X), engine).max(axis=1)
 
     def _positions(self) -> dict[str, int]:
         """By text, as a file gives "3" for what was 3 in training."""
         return {str(label): position for position, label in enumerate(self.classes_.tolist())}
 
     def _taught(self, X: Any, y: Any) -> tuple[Model, Array]:
-        readout, features = self._teachable, self._features(X)
+        readout, features = self._teachable(), self._features(X)
         if y is None or len(y) != len(features):
             raise InputError(f"teaching needs one label for each of the {len(features)} recording(s).")
         labels, known = self.classes_.tolist(), self._positions()

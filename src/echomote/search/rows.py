@@ -18,6 +18,7 @@ from echomote.training.perceptron.job import RowClassification
 
 LARGEST_DEFAULT = 4096  # bytes; a row's time grows with them, and accuracy hardly does
 MEASURED_ROWS = 8000
+ATTEMPTS = 6  # sizes for one setting; where so many do not help, the size is not what is wrong
 
 
 class EachRow(Problem):
@@ -43,7 +44,7 @@ class EachRow(Problem):
                     "Raise --max-ram, use fewer columns, or take a larger chip."
                 )
             params = params | {"model_bytes": min(self.allowed.max_ram - working, LARGEST_DEFAULT)}
-        self._leaner = list(self._ever_less_code(params))
+        self._leaner, self._attempts = list(self._ever_less_code(params)), 0
         return params, None
 
     @property
@@ -68,8 +69,10 @@ class EachRow(Problem):
         in_ram = size - max(footprint.ram_bytes - budget.max_ram, 1)
         fewer = int(min(in_ram, 0.95 * size / slowness if slowness > 1 else size))
         can_shrink = not self._is_sized and footprint.flash_bytes <= budget.max_flash and fewer > 0
-        choices = [params | {"model_bytes": fewer}] * can_shrink
+        self._attempts += 1
+        choices = [params | {"model_bytes": fewer}] * (can_shrink and self._attempts < ATTEMPTS)
         while choices or self._leaner:
+            self._attempts = self._attempts if choices else 0
             choice = (choices or self._leaner).pop(0)
             with suppress(BudgetError):  # too few bytes for this rule
                 self.job.blank(self.own | choice)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils.validation import column_or_1d
 
 from echomote.engine.stream import best_answers
 from echomote.errors import InputError
@@ -37,7 +38,7 @@ def by_labels(model: Model, y: Any, count: int) -> Grade | None:
     if len(y) != count:
         raise InputError(f"there are {count} recordings but {len(y)} labels.")
     assert model.decision is not None
-    labels, truths = dict(enumerate(model.decision.labels)), list(y)
+    labels, truths = dict(enumerate(model.decision.labels)), column_or_1d(np.asarray(y, object))
 
     def accuracy(owners: Array, codes: Array) -> float:
         pairs = ((labels.get(code), truths[owner]) for code, owner in zip(codes, owners, strict=True))
