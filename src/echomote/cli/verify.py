@@ -93,7 +93,7 @@ def print_verification(result: dict[str, Any], chip: "Target", limits: dict[str,
 
     on_chip, unit = chip.family != "host", str(chip.unit)
     match = f"within {result['tolerance']:g}" if result["tolerance"] else "exactly"
-    agreeing = max(result["recordings"] - result["mismatches"], 0)
+    agreeing = result["recordings"] - result["mismatches"]
     time = within(result.get(unit), limits.get("max_cycles"), chip.unit)
     if "milliseconds" in result:
         time += f", {result['milliseconds']:,.2f} ms"

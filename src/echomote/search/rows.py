@@ -1,7 +1,6 @@
 """Sizes a model of rows to a chip. Fitting chooses its other settings, so there are no trials."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -44,7 +43,7 @@ class EachRow(Problem):
                     "Raise --max-ram, use fewer columns, or take a larger chip."
                 )
             params = params | {"model_bytes": min(self.allowed.max_ram - working, LARGEST_DEFAULT)}
-        self._leaner, self._attempts = list(self._ever_less_code(params)), 0
+        self._leaner, self._attempts = iter(list(self._ever_less_code(params))), 0
         return params, None
 
     @property
@@ -70,17 +69,23 @@ class EachRow(Problem):
         fewer = int(min(in_ram, 0.95 * size / slowness if slowness > 1 else size))
         can_shrink = not self._is_sized and footprint.flash_bytes <= budget.max_flash and fewer > 0
         self._attempts += 1
-        choices = [params | {"model_bytes": fewer}] * (can_shrink and self._attempts < ATTEMPTS)
-        while choices or self._leaner:
-            self._attempts = self._attempts if choices else 0
-            choice = (choices or self._leaner).pop(0)
-            with suppress(BudgetError):  # too few bytes for this rule
-                self.job.blank(self.own | choice)
-                return choice
+        if can_shrink and self._attempts < ATTEMPTS and self._is_possible(params | {"model_bytes": fewer}):
+            return params | {"model_bytes": fewer}
+        if leaner := next(filter(self._is_possible, self._leaner), None):
+            self._attempts = 0
+            return leaner
         cure = "Lower --budget or --model-bytes" if self._is_sized else "Raise the limit"
         raise BudgetError(
             f"the perceptron does not fit {budget.target.name}: {self._first_fault}. {cure}, or take a larger chip."
         )
+
+    def _is_possible(self, params: Params) -> bool:
+        """A rule may need more bytes than these settings leave it."""
+        try:
+            self.job.blank(self.own | params)
+        except BudgetError:
+            return False
+        return True
 
     def _ever_less_code(self, params: Params) -> Iterator[Params]:
         integer = self._given["precision"] == "int"
