@@ -1,5 +1,7 @@
 """BudgetKernelPerceptron as an estimator."""
 
+import contextlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,6 +44,18 @@ def test_the_kernels_are_close_to_the_gaussian(width):
     table = kernel_values(integer_kernel(width, 256, VECTOR_PEAK), distances) / VECTOR_PEAK
     assert np.abs(table - exact).max() < 0.063
     assert np.abs(kernel_values(Kernel(width), np.float32(distances / 256**2)) - exact).max() < 1e-5
+
+
+@pytest.mark.parametrize("rule", ["auto", *RULES])
+@pytest.mark.parametrize("columns", [2, 9])
+def test_any_few_bytes_hold_a_model_or_are_refused(rule, columns):
+    rows, fitted = np.resize(X[:200].T, (2 if rule == "grid" else columns, 200)).T, []
+    for size in range(1, 10):
+        with contextlib.suppress(em.BudgetError):
+            model = BudgetKernelPerceptron(rule=rule, model_bytes=size).fit(rows, Y[:200])
+            assert 0 < model.model_bytes_ <= size
+            fitted.append(size)
+    assert fitted == list(range(fitted[0], 10))
 
 
 def test_the_generator_visits_every_state():

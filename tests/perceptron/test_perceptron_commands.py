@@ -68,6 +68,7 @@ def test_an_open_size_shrinks_to_meet_a_limit_on_time(capsys):
         (["--rule", "best"], 2, "auto, grid, pull or random"),
         (["--target", "attiny2313", "--rule", "pull", "--model-bytes", "200"], 1, "does not fit attiny2313"),
         (["--target", "attiny2313", "--max-ram", "40"], 1, "before its first vector"),
+        (["--target", "esp32", "--max-cycles", "100"], 1, "where 100 are allowed"),
         (["--units", "50"], 2, "does not apply"),
     ],
 )

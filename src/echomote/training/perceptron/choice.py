@@ -60,7 +60,8 @@ def choose_design(
     families = _families(request, ranges, inputs)
     if len(inputs) < FEW_ROWS:
         return families[0][0]
-    work = min(request.capacity(request.bits or 6), len(inputs) // 8 + 1) * request.attributes
+    held = max(request.capacity(request.bits or 6), 1)  # a few bytes may hold only coarser vectors
+    work = min(held, len(inputs) // 8 + 1) * request.attributes
     rows = min(len(inputs), _TRIAL_ROWS, max(2000, _TRIAL_WORK // work))
     passes = min(max(_TRIAL_WORK // (rows * work), 1), _MOST_PASSES)
     orders = [random.permutation(len(inputs))[:rows] if shuffle else np.arange(rows) for _ in range(passes)]
