@@ -1,5 +1,8 @@
 """The errors that echomote raises on purpose. Each message names the place, the cause and the cure."""
 
+import inspect
+import warnings
+
 
 class EchomoteError(Exception):
     """Base of every deliberate error."""
@@ -19,3 +22,11 @@ class ToolError(EchomoteError, RuntimeError):
 
 class EchomoteWarning(UserWarning):
     """The job was done, but the user should know something about it."""
+
+
+def warn(message: str) -> None:
+    """At the user's line, however deep in the package the cause was found."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "echomote":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, EchomoteWarning, stacklevel=level)

@@ -64,6 +64,27 @@ def test_a_search_of_no_set_length_ends_early_only_when_nothing_contends():
     assert len(search(data=(recordings, recordings[:, -1, 0] > 0), n_trials=None).trials_) == 32
 
 
+@pytest.mark.parametrize("teaching", [{"teachable": 2}, {"false_alarm_rate": 0.1}])
+def test_with_no_budget_a_model_that_learns_on_trusts_the_default_bank_too(teaching):
+    noise = np.random.default_rng(0).standard_normal((45, 30, 2))
+    trials = search(em.ESNClassifier(**teaching), data=(noise, np.arange(45) % 3), n_trials=None).trials_
+    assert len(trials) == 12 and "lead" in trials[0]
+
+
+def test_a_warning_names_the_line_that_called_echomote():
+    short = em.ESNClassifier(units=16, max_steps=8)
+    with pytest.warns(em.EchomoteWarning, match="max_steps") as caught:
+        short.fit(X, y).predict(X)
+        search(short, n_trials=0, space=None)
+    assert [each.filename for each in caught] == [__file__] * 3
+
+
+@pytest.mark.parametrize("wanted", [np.arange(45.0), [each[:, 0] for each in X]], ids=["overall", "stepwise"])
+def test_either_regressor_refuses_zero_threads(wanted):
+    with pytest.raises(em.InputError, match="n_jobs"):
+        em.ESNRegressor(units=16, n_jobs=0).fit(X, wanted)
+
+
 def test_later_trials_stay_near_the_best():
     x, target = em.narma10(1500, random_state=0)
     trials = search(em.ESNRegressor(units=24), data=(x, target), space=None, n_trials=16).trials_

@@ -1,6 +1,5 @@
 """The task "classify": a label for each recording or window."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from echomote.cli.tasks import Task, fit_again, search
 from echomote.cli.training import RESERVOIR_FLAGS, STREAM_FLAGS, Training
 from echomote.data import Dataset, validation_groups
 from echomote.engine.stream import stream_answers
-from echomote.errors import EchomoteWarning, InputError
+from echomote.errors import InputError, warn
 from echomote.estimators.classifier import ESNClassifier
 from echomote.report import Section
 from echomote.report import scores as scoring
@@ -42,7 +41,7 @@ class Labelling(Task):
             message = (
                 f"the model never saw these labels, so they count as wrong: {listed}. It knows: {known}."
             )
-            warnings.warn(message, EchomoteWarning, stacklevel=2)
+            warn(message)
         return scores
 
     def headline(self, scores: dict[str, Any]) -> dict[str, str]:

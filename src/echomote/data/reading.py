@@ -1,7 +1,6 @@
 """`read`: from a path or a frame to a Dataset."""
 
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from echomote.data.pieces import Job
 from echomote.data.sources import list_files
 from echomote.data.table import from_frame
 from echomote.data.tabular import table_pieces
-from echomote.errors import EchomoteWarning, InputError
+from echomote.errors import InputError, warn
 
 _DIALECT = ("separator", "decimal", "header", "skip_rows", "encoding", "layout")
 
@@ -40,7 +39,7 @@ def read(source: Any, *, like: ReadOptions | None = None, **options: Any) -> Dat
     else:
         dataset = _read_like(source, like, options)
     for message in dataset.warnings:
-        warnings.warn(message, EchomoteWarning, stacklevel=2)
+        warn(message)
     return dataset
 
 

@@ -1,11 +1,9 @@
 """Splits that keep a subject, a source recording or a stretch of time on one side."""
 
-import warnings
-
 import numpy as np
 
 from echomote.data.dataset import Dataset
-from echomote.errors import EchomoteWarning, InputError
+from echomote.errors import InputError, warn
 
 _BLOCKS = 5
 
@@ -87,7 +85,7 @@ def holdout(dataset: Dataset, fraction: float = 0.2, seed: int = 0) -> tuple[np.
         test = np.isin(groups, _test_groups(_class_counts(groups[usable], labels[usable]), fraction, random))
         if dataset.classes and not test.any():
             message = "No subject or recording can be held out without taking a whole class with it."
-            warnings.warn(f"{message} Record each class more than once.", EchomoteWarning, stacklevel=2)
+            warn(f"{message} Record each class more than once.")
     return np.flatnonzero(usable & ~test), np.flatnonzero(test)
 
 

@@ -1,12 +1,11 @@
 """Forecasts from the end of a history: directly, or by feeding predictions back in."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from echomote.engine.series import Reader, Runner, close_loop, with_bounds
-from echomote.errors import EchomoteWarning, InputError
+from echomote.errors import InputError, warn
 from echomote.estimators.notes import FitNotes
 from echomote.model import Array, Model
 from echomote.model.limits import MAX_STEPS
@@ -62,10 +61,8 @@ def forecast(
         if escape := _escape(unbounded, readout, low, high):
             escape = f"but for its bounds, {escape}"
     if escape:
-        warnings.warn(
-            f"{escape}. Do not trust it from there on. Raise alpha, or forecast directly with a longer horizon.",
-            EchomoteWarning,
-            stacklevel=3,
+        warn(
+            f"{escape}. Do not trust it from there on. Raise alpha, or forecast directly with a longer horizon."
         )
     measured = at_level(notes["loop_intervals"], level)[:steps]
     # Past the steps that validation covered, nothing is known but the range of the training data.

@@ -1,6 +1,5 @@
 """BudgetKernelPerceptron: rows of a table, learnt one at a time in a fixed amount of memory."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -11,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from echomote import engine
 from echomote.engine.kernel import label_positions, row_inputs
-from echomote.errors import EchomoteWarning, InputError
+from echomote.errors import InputError, warn
 from echomote.estimators.base import ModelEstimator, label_notes, store_parameters
 from echomote.estimators.inputs import encode_labels
 from echomote.model import Array, Model
@@ -115,7 +114,7 @@ class BudgetKernelPerceptron(ClassifierMixin, ModelEstimator):  # type: ignore[m
                 f"the attributes' ranges come from only {len(rows)} row(s), and later values outside them "
                 f"saturate. Pass input_range=(low, high), or start with {FEW_ROWS} rows or more."
             )
-            warnings.warn(message, EchomoteWarning, stacklevel=2)
+            warn(message)
         return self.fit_job(replace(self._job(rows, known, positions, None), in_order=True))
 
     def predict(self, X: Any) -> Array:

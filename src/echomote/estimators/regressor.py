@@ -11,6 +11,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from echomote.compute.resources import using
+from echomote.compute.threads import thread_count
 from echomote.errors import InputError
 from echomote.estimators import forecasting, inputs
 from echomote.estimators.base import ReservoirEstimator, store_parameters
@@ -164,6 +165,7 @@ class ESNRegressor(RegressorMixin, ReservoirEstimator):  # type: ignore[misc]
     ) -> Job:
         """The form of the data says which of the two kinds of regressor is wanted."""
         regressor_settings(vars(self))
+        thread_count(self.n_jobs)  # checked for both kinds, though only one has threads
         series: Sequence[Any]
         wanted: Sequence[Any] | None
         if isinstance(X, Iterator):

@@ -1,6 +1,5 @@
 """The Python twins of the exported C's state and stream."""
 
-import warnings
 from enum import StrEnum
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from echomote import compute, engine
 from echomote.engine.stream import best_answers, make_cutter, smooth, stream_answers
-from echomote.errors import EchomoteWarning, InputError
+from echomote.errors import InputError, warn
 from echomote.model import Array, Model
 from echomote.model.limits import MAX_SAMPLE
 from echomote.model.stream import Code
@@ -113,7 +112,7 @@ def open_stream(model: Model, classes: Array) -> RecordingStream | ContinuousStr
             message = (
                 f"a class is named {answer.value!r}, as Answer.{answer.name} is. Tell them apart with `is`."
             )
-            warnings.warn(message, EchomoteWarning, stacklevel=3)
+            warn(message)
     return (ContinuousStream if model.stream else RecordingStream)(model, classes)
 
 

@@ -1,13 +1,12 @@
 """Folds a sensor's calibration into a model, so that it takes the sensor's raw counts."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from echomote.errors import EchomoteWarning, InputError
+from echomote.errors import InputError, warn
 from echomote.model.description import Model
 from echomote.model.reservoir import Tap
 from echomote.model.signal import COUNT_RANGE, Counts, Signal
@@ -46,7 +45,7 @@ class _Change:
                 f"at this input scale, {self.signal.channels[coarse.argmax()]} spans under {_FEWEST_COUNTS} "
                 "counts. The scale is counts to one unit, such as 16384 for 1 g; is it inverted?"
             )
-            warnings.warn(message, EchomoteWarning, stacklevel=5)
+            warn(message)
 
     def _stored(self, values: Array) -> Array:
         return np.rint(values).astype(np.int32) if self.signal.counts else values.astype(np.float32)

@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
@@ -17,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from echomote.compute.resources import current, using
-from echomote.errors import EchomoteWarning, InputError
+from echomote.errors import InputError, warn
 from echomote.estimators.base import ModelEstimator, store_parameters
 from echomote.estimators.classifier import ESNClassifier
 from echomote.estimators.resources import RESOURCES, UsesResources
@@ -199,7 +198,7 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
             )
             if not is_fixed:
                 raise InputError(f"{message} Give `space` one value for each setting.")
-            warnings.warn(message, EchomoteWarning, stacklevel=3)
+            warn(message)
         return Trials(problem, space, study, lambda tasks: [], seeds, self.sampler, seed)
 
     def _search(self, trials: Trials, deadline: float) -> tuple[list[Record], Record]:
@@ -217,7 +216,7 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
                 f"the search was interrupted after {len(trials.records())} of {self._count()} trials. "
                 "Fitting the best so far; Ctrl-C again gives up."
             )
-            warnings.warn(message, EchomoteWarning, stacklevel=3)
+            warn(message)
             return self._conclude(trials)
 
     def _run(self, trials: Trials, deadline: float) -> None:

@@ -105,9 +105,9 @@ class EachRecording(Problem):
         ]
 
     def trusts(self, default: Params) -> bool:
-        parameters = self.own | default
-        roomy = self.budget is None or np.sum(parameters["units"] or 0) >= TRUSTED_UNITS
-        return bool(self.topology == "bank" and roomy and self.job.is_well_tuned(parameters))
+        parameters, on_chip = self.own | default, self.budget is not None
+        roomy = not on_chip or np.sum(parameters["units"] or 0) >= TRUSTED_UNITS
+        return bool(self.topology == "bank" and roomy and self.job.is_well_tuned(parameters, on_chip))
 
     def promise(self, params: Params) -> float:
         reservoir = self.job.blank(self.own | params).reservoir

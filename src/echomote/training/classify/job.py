@@ -70,8 +70,8 @@ class Classification(PooledJob):
         share = len(few.rows) / len(self.examples.rows)
         return (replace(self, examples=few), share) if share <= 0.5 else None
 
-    def is_well_tuned(self, parameters: Parameters) -> bool:
-        return not Teaching.of(parameters).wanted
+    def is_well_tuned(self, parameters: Parameters, on_chip: bool) -> bool:
+        return not (on_chip and Teaching.of(parameters).wanted)
 
     def promise(self, parameters: Parameters, reservoir: Reservoir) -> float:
         if not Teaching.of(parameters).wanted:

@@ -1,6 +1,5 @@
 """The recordings that a pooled model learns from, and the sample of them that scaling and validation use."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 
 from echomote import engine
 from echomote.engine.mapped import detached
-from echomote.errors import EchomoteWarning, InputError
+from echomote.errors import InputError, warn
 from echomote.model import Array, Label, Reservoir, Signal, Standardiser
 from echomote.model.limits import MAX_STEPS
 from echomote.training.folds import grouped_folds, stratified_folds
@@ -118,4 +117,4 @@ class Examples:
 def warn_if_cut(reservoir: Reservoir | None, longest: int) -> None:
     if reservoir and longest > (most := reservoir.max_steps):
         message = f"a recording has {longest:,} steps; this model reads only the first {most:,} (max_steps)."
-        warnings.warn(message, EchomoteWarning, stacklevel=4)
+        warn(message)

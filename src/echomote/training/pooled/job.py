@@ -57,7 +57,7 @@ class PooledJob(Job):
         yield from (sample.values, sample.lengths, examples.targets(examples.rows), examples.classes)
         yield from (examples.labels, examples.weights, examples.groups, examples.sample_rate)
 
-    def is_well_tuned(self, parameters: Parameters) -> bool:
+    def is_well_tuned(self, parameters: Parameters, on_chip: bool) -> bool:
         """Whether the default bank is known to be good for this task, from many data sets."""
         return False
 

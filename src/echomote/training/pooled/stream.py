@@ -1,13 +1,12 @@
 """Makes a model's stream from its settings, and calibrates a motion trigger on the training recordings."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.signal import lfilter
 
 from echomote.engine import Recordings
-from echomote.errors import EchomoteWarning, InputError
+from echomote.errors import InputError, warn
 from echomote.model import Array, Signal, limits
 from echomote.model import stream as spec
 from echomote.model.stream import Stream, Trigger, Windows
@@ -75,11 +74,9 @@ def calibrate_trigger(signal: Signal, recordings: Recordings, firmness: float) -
     if not seen:
         raise InputError("no recording moves enough to set off a trigger. Lower trigger, or use windows.")
     if len(seen) < 0.9 * len(gestures):
-        warnings.warn(
+        warn(
             f"{1 - len(seen) / len(gestures):.0%} of the recordings are too still to set off the trigger. "
-            "Lower trigger; or, if a class is meant to be still, use windows.",
-            EchomoteWarning,
-            stacklevel=2,
+            "Lower trigger; or, if a class is meant to be still, use windows."
         )
     lead = min(int(np.median([steps[0] for steps, _ in seen])), LONGEST_LEAD)
     tail = int(np.median([length - 1 - steps[-1] for steps, length in seen]))

@@ -1,11 +1,10 @@
 """Fits an anomaly detector: a teachable model with one class, whose distances are relative to its own spread."""
 
 import math
-import warnings
 
 import numpy as np
 
-from echomote.errors import EchomoteWarning, InputError
+from echomote.errors import InputError, warn
 from echomote.model import Decision, Model, Reservoir, Signal
 from echomote.model import means as spec
 from echomote.model.means import Means, Slots
@@ -62,7 +61,7 @@ def _fit_detector(
     if steady.any():
         names = ", ".join(np.array(pooled.signal.channels)[steady])
         message = f"these channels never vary in the normal data, so the detector ignores them: {names}."
-        warnings.warn(message, EchomoteWarning, stacklevel=2)
+        warn(message)
     dimensions, distances = teaching.dimensions_for(1, features.shape[1]), np.zeros(len(features))
     for training, held_out in splits(examples, seed, 10):
         axes = random_axes(features[training], dimensions, SHRINKAGE, seed)
