@@ -6,6 +6,18 @@ from pathlib import Path
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--list-skipped", type=Path, metavar="FILE", help="`pytest @FILE` then runs what skipped"
+    )
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if path := config.getoption("--list-skipped"):
+        skipped = {report.nodeid for report in terminalreporter.stats.get("skipped", [])}
+        path.write_text("".join(f"{test}\n" for test in sorted(skipped)))
+
+
 def pytest_collection_modifyitems(items):
     """The estimators do not claim array API support, so scikit-learn's check of it could only skip."""
     items[:] = [item for item in items if "check_array_api_input" not in item.name]

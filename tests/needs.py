@@ -13,7 +13,7 @@ def unless(present, reason, switch="CI"):
         return
     if os.environ.get(switch):
         pytest.fail(f"CI must not skip: {reason}")
-    pytest.skip(reason)
+    pytest.skip(reason, allow_module_level=True)
 
 
 def programs(*names):

@@ -1,7 +1,7 @@
+import needs
 import pytest
 
-# PyTorch is an extra that CI does not install.
-torch = pytest.importorskip("torch")
+torch = needs.package("torch")
 
 from benchmarks.peers.rnn_cells import GRU, FastGRNN  # noqa: E402
 
