@@ -24,7 +24,7 @@ nanobind_add_module(_native NOMINSIZE module.cpp plan.cpp kernel.cpp)
 
 # The same kernel sources, once for each instruction set.
 function(add_kernels name vector_bytes)
-  add_library(kernels_${name} OBJECT lanes.cpp series.cpp)
+  add_library(kernels_${name} OBJECT lanes.cpp series.cpp finish.cpp)
   target_compile_definitions(kernels_${name} PRIVATE INSTRUCTION_SET=${name} VECTOR_BYTES=${vector_bytes})
   target_compile_options(kernels_${name} PRIVATE -Wall -Wextra -Wno-maybe-uninitialized -Wno-uninitialized ${ARGN})
   target_link_libraries(_native PRIVATE kernels_${name})

@@ -18,6 +18,7 @@
 #endif
 
 #define KERNEL static inline __attribute__((always_inline))
+#define EACH_UNIT _Pragma("GCC unroll 4") for (int i = 0; i < QUAD; ++i)
 
 namespace echomote {
 namespace {
@@ -98,16 +99,40 @@ template <class V, class L, int FRACTION, int TABLE_BITS> struct IntegerArithmet
     static constexpr int INTERVAL_BITS = FRACTION + 2 - TABLE_BITS, INTERVALS = 1 << TABLE_BITS;
     static constexpr int LANES = VECTOR_BYTES / sizeof(L);
 
+    // A block's shift and leak. With 16-bit lanes, x86 has one instruction that multiplies and rounds.
+    struct Rounding {
+        static constexpr bool IN_ONE = NARROW && VECTOR_BYTES > 16;
+        V shift, leak;
+
+        explicit Rounding(const Block &block)
+            : shift(V{} + (L)(IN_ONE ? 1 << (15 - block.shift) : block.shift)),
+              leak(V{} + (L)(IN_ONE ? -256 * block.leak : block.leak)) {}
+
+        V scale_drive(V drive) const {
+#if VECTOR_BYTES > 16
+            if constexpr (NARROW) return (V)X86(mulhrs_epi16)((Bits)drive, (Bits)shift);
+            else return drive >> shift;
+#else
+            return (NARROW ? drive + (L)(1 << (shift[0] - 1)) : drive) >> shift[0];
+#endif
+        }
+
+        // How far a state moves. Both factors are negated where a whole leak would not fit otherwise.
+        V leak_of(V state, V target) const {
+#if VECTOR_BYTES > 16
+            if constexpr (NARROW) return (V)X86(mulhrs_epi16)((Bits)(state - target), (Bits)leak);
+#endif
+            return rounded_shift<FRACTION>(product(target - state, leak));
+        }
+    };
+
     // An entry holds a knot in its low half, and the rise to the next knot in its high half.
     alignas(64) L table[64] = {};
     alignas(16) uint8_t knots[16] = {}, rises[16] = {};
-    Word leak;
-    V shift, rounder;
+    Rounding rounding;
     bool leaky;
 
-    IntegerArithmetic(const Network &network, const Block &block)
-        : leak(NARROW ? block.leak * 0x10001 : block.leak), shift(V{} + (L)block.shift),
-          rounder(V{} + (L)(NARROW ? 1 << (15 - block.shift) : 0)), leaky(block.leak != 1 << FRACTION) {
+    IntegerArithmetic(const Network &network, const Block &block) : rounding(block), leaky(block.leak != 1 << FRACTION) {
         for (int i = 0; i < INTERVALS && block.activation == TANH; ++i) {
             const Word knot = network.tanh[i], rise = network.tanh[i + 1] - knot;
             table[i] = (L)(knot | rise << (4 * sizeof(L)));
@@ -145,15 +170,6 @@ template <class V, class L, int FRACTION, int TABLE_BITS> struct IntegerArithmet
         return (value + (L)(1 << (SHIFT - 1))) >> SHIFT;
     }
 
-    V scale_drive(V drive) const {
-#if VECTOR_BYTES > 16
-        if constexpr (NARROW) return (V)X86(mulhrs_epi16)((Bits)drive, (Bits)rounder);
-        else return drive >> shift;
-#else
-        return (NARROW ? drive + (L)(1 << (shift[0] - 1)) : drive) >> shift[0];
-#endif
-    }
-
     V look_up(V index) const {
 #if VECTOR_BYTES == 64
         const V *part = (const V *)table;
@@ -176,7 +192,7 @@ template <class V, class L, int FRACTION, int TABLE_BITS> struct IntegerArithmet
     }
 
     template <Activation KIND> V activate(V drive) const {
-        const V value = scale_drive(drive);
+        const V value = rounding.scale_drive(drive);
         if (KIND != TANH) return clamp(value, V{} + ONE);
         constexpr int HALF = 4 * sizeof(L);
         const V size = lesser(magnitude(value), V{} + (L)((4 << FRACTION) - 1));
@@ -185,7 +201,7 @@ template <class V, class L, int FRACTION, int TABLE_BITS> struct IntegerArithmet
         return value < 0 ? -height : height;
     }
 
-    V leak_toward(V state, V target) const { return state + rounded_shift<FRACTION>(times(target - state, leak)); }
+    V leak_toward(V state, V target) const { return state + rounding.leak_of(state, target); }
 };
 
 using Int8Arithmetic = IntegerArithmetic<Shorts, int16_t, 7, 4>;

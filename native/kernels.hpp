@@ -13,6 +13,9 @@ using Word = int32_t;
 // Units step four at a time, to keep the processor's pipelines full.
 constexpr int QUAD = 4;
 
+// No recording is longer, so frames and their products with segments fit 32 bits.
+constexpr int MOST_STEPS = 1 << 24, MOST_SEGMENTS = 16;
+
 enum Activation { TANH, HARD_TANH, LINEAR };
 enum Pooling { LAST, MEAN, MAX, POSITIVE, CHANGE, SEGMENTS, POOLING_KINDS };
 
@@ -27,7 +30,8 @@ struct Tap {
 // so that a plain 32-bit broadcast fills the 16-bit lanes.
 struct Terms {
     int count;
-    const int32_t *sources;  // null where term j reads input j
+    const int32_t *sources;  // null where every unit's term j reads input columns[j]
+    const int32_t *columns;
     const Word *weights;
 };
 
@@ -62,6 +66,17 @@ struct PoolJob {
     const volatile uint8_t *stop;
 };
 
+// Scales each sum by what `factors` and `divisors`, [row][kind], hold for its row and its feature's kind.
+struct FinishJob {
+    int bits;
+    size_t rows, features, kind_count;
+    Word *sums;
+    const Word *factors, *divisors;
+    const int32_t *kinds;
+    const int64_t *order;
+    Word *scratch;  // two rows
+};
+
 // Advances `count` series by `steps` samples each.
 struct SeriesJob {
     size_t count, steps, units, memory_size;
@@ -83,6 +98,7 @@ struct ReadoutJob {
 #define DECLARE_KERNELS(instruction_set)                                       \
     namespace instruction_set {                                                \
     bool pool(const Network &, const PoolJob &);                               \
+    void finish(const FinishJob &);                                            \
     void *arrange_series(const Network &);                                     \
     bool run_series(const Network &, const void *arranged, const SeriesJob &); \
     void sum_products(const ReadoutJob &);                                     \

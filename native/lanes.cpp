@@ -6,15 +6,11 @@
 #include <cstdlib>
 #include <initializer_list>
 
-#include "arena.hpp"
-#include "arithmetic.hpp"
+#include "frames.hpp"
+#include "small_rings.hpp"
 
 namespace echomote {
 namespace {
-
-constexpr int CHUNK = 64;
-// 16-bit lanes hold this many frames of any sum; then they are emptied into the output.
-constexpr int NARROW_FRAMES = 128;
 
 template <class Arithmetic> class Lanes {
     using V = typename Arithmetic::Vector;
@@ -31,16 +27,15 @@ template <class Arithmetic> class Lanes {
 
     const Network &network;
     const PoolJob &job;
-    const size_t width;  // values in one step of every lane
-    Wide *samples = nullptr, *totals = nullptr, *befores = nullptr;
+    Frames<Arithmetic> framer;
     V *frames = nullptr;
     Units *units = nullptr;
+    int32_t *pooled_frames = nullptr;  // [tap][lane]
     const int64_t *rows = nullptr;
     int used_lanes = 0;
 
 public:
-    Lanes(const Network &network, const PoolJob &job)
-        : network(network), job(job), width((size_t)network.channels * LANES) {}
+    Lanes(const Network &network, const PoolJob &job) : network(network), job(job), framer(network, job) {}
 
     bool run() {
         Arena sizing{nullptr};
@@ -50,9 +45,7 @@ public:
         for (size_t first = 0; first < job.row_count && !*job.stop; first += LANES) {
             Arena arena{(char *)memset(memory, 0, sizing.used)};
             lay_out(arena);
-            rows = job.rows + first;
-            used_lanes = job.row_count - first < LANES ? (int)(job.row_count - first) : LANES;
-            run_group();
+            run_group(Group<LANES>(job, first));
         }
         free(memory);
         return true;
@@ -60,9 +53,8 @@ public:
 
 private:
     void lay_out(Arena &arena) {
-        samples = arena.take<Wide>(CHUNK * width);
-        totals = arena.take<Wide>(network.tap_count * width);
-        befores = arena.take<Wide>(network.tap_count * width);
+        framer.lay_out(arena);
+        pooled_frames = arena.take<int32_t>((size_t)network.tap_count * LANES);
         frames = arena.take<V>((size_t)CHUNK * network.channels);
         units = arena.take<Units>(network.block_count);
         size_t feature = 0;
@@ -81,69 +73,25 @@ private:
         }
     }
 
-    void run_group() {
-        int64_t longest = 0;
-        for (int lane = 0; lane < used_lanes; ++lane) longest = greater(longest, job.lengths[rows[lane]]);
-        for (int64_t start = 0; start < longest && !*job.stop; start += CHUNK) {
-            const int steps = (int)lesser<int64_t>(CHUNK, longest - start);
-            load_samples(start, steps);
+    void run_group(const Group<LANES> &group) {
+        rows = group.rows, used_lanes = group.used;
+        for (int t = 0; t < network.tap_count; ++t)
+            for (int lane = 0, frame = network.taps[t].frame; lane < LANES; ++lane)
+                pooled_frames[t * LANES + lane] = (int32_t)group.lengths[lane] / frame - network.washout / frame;
+        for (int64_t start = 0; start < group.longest && !*job.stop; start += CHUNK) {
+            const int steps = (int)lesser<int64_t>(CHUNK, group.longest - start);
+            framer.load(group, start, steps);
             for (int t = 0; t < network.tap_count; ++t) {
-                const int count = make_frames(t, start, steps);
-                for (int b = 0; b < network.block_count; ++b)
-                    if (network.blocks[b].tap == t) run_chain(b, start / network.taps[t].frame, count);
+                const int count = framer.make(t, start, steps, frames, network.channels, 1);
+                const int64_t first = start / network.taps[t].frame - network.washout / network.taps[t].frame;
+                for (int b = 0; count && b < network.block_count; ++b)
+                    if (network.blocks[b].tap == t) run_chain(b, first, count);
             }
         }
-    }
-
-    void load_samples(int64_t start, int steps) {
-        const int channels = network.channels;
-        for (int lane = 0; lane < used_lanes; ++lane) {
-            const int64_t left = lesser<int64_t>(steps, job.lengths[rows[lane]] - start);
-            const int64_t first = (job.starts[rows[lane]] + start) * channels;
-            for (int64_t i = 0; i < steps * channels; ++i) {
-                const float value = i < left * channels ? job.values[first + i] : 0.0f;
-                memcpy(&samples[i * LANES + lane], &value, sizeof value);
-            }
-        }
-        if constexpr (Arithmetic::INTEGER) {
-            constexpr int PARTS = LANES * sizeof(Wide) / VECTOR_BYTES;
-            Ints *part = (Ints *)samples;
-            for (int step = 0; step < steps; ++step)
-                for (int c = 0; c < channels; ++c)
-                    for (int i = 0; i < PARTS; ++i, ++part)
-                        *part = to_counts((Floats)*part, network.count_offset[c], network.count_scale[c]);
-        }
-    }
-
-    // Frames the chunk for one tap, and returns how many frames ended in it.
-    int make_frames(int t, int64_t start, int steps) {
-        const Tap &tap = network.taps[t];
-        Wide *__restrict total = totals + t * width, *__restrict before = befores + t * width;
-        int count = 0, filled = (int)(start % tap.frame);
-        for (int step = 0; step < steps; ++step) {
-            const Wide *__restrict sample = samples + step * width;
-            for (size_t i = 0; i < width; ++i) total[i] += sample[i];
-            if (++filled < tap.frame) continue;
-            if (start + step + 1 == tap.frame)
-                for (size_t i = 0; i < width; ++i)
-                    before[i] = tap.centre ? from_word<Wide>(tap.centre[i / LANES]) : total[i];
-            for (int c = 0; c < network.channels; ++c) {
-                const Wide limit = from_word<Wide>(tap.limit[c]), gain = from_word<Wide>(tap.gain[c]);
-                Lane scaled[LANES];
-                for (int lane = 0, i = c * LANES; lane < LANES; ++lane, ++i)
-                    scaled[lane] = Arithmetic::scale_input(total[i] - before[i], limit, gain);
-                memcpy(&frames[count * network.channels + c], scaled, sizeof scaled);
-            }
-            if (!tap.centre) memcpy(before, total, width * sizeof(Wide));
-            memset(total, 0, width * sizeof(Wide));
-            filled = 0;
-            ++count;
-        }
-        return count;
     }
 
     void run_chain(int head, int64_t first_frame, int count) {
-        const int frame = network.taps[network.blocks[head].tap].frame;
+        const int32_t *totals = pooled_frames + network.blocks[head].tap * LANES;
         int end = head + 1;
         while (end < network.block_count && network.blocks[end].tap < 0) ++end;
         // A lone block takes all the frames in one go; the layers of a chain take turns.
@@ -151,16 +99,16 @@ private:
         for (int f = 0; f < count; f += stride)
             for (int b = head; b < end; ++b) {
                 const V *inputs = b == head ? frames + f * network.channels : units[b - 1].state;
-                units[b].frame = first_frame + f - network.washout / frame;
+                units[b].frame = first_frame + f;
                 switch (network.blocks[b].activation) {
-                case TANH: run_block<TANH>(b, frame, inputs, stride); break;
-                case HARD_TANH: run_block<HARD_TANH>(b, frame, inputs, stride); break;
-                case LINEAR: run_block<LINEAR>(b, frame, inputs, stride); break;
+                case TANH: run_block<TANH>(b, totals, inputs, stride); break;
+                case HARD_TANH: run_block<HARD_TANH>(b, totals, inputs, stride); break;
+                case LINEAR: run_block<LINEAR>(b, totals, inputs, stride); break;
                 }
             }
     }
 
-    template <Activation KIND> void run_block(int b, int frame, const V *inputs, int count) {
+    template <Activation KIND> void run_block(int b, const int32_t *totals, const V *inputs, int count) {
         const Block &block = network.blocks[b];
         const Arithmetic arithmetic(network, block);
         Units &own = units[b];
@@ -168,7 +116,7 @@ private:
             step<KIND>(arithmetic, block, own, inputs + f * network.channels, own.frame < 0 ? 0 : block.pooling);
             V *stepped = own.next;
             own.next = own.state, own.state = stepped;
-            if (++own.frame > 0 && own.frame >= own.next_event) collect(block, own, frame);
+            if (++own.frame > 0 && own.frame >= own.next_event) collect(block, own, totals);
         }
     }
 
@@ -187,11 +135,9 @@ private:
         } else {
             for (int j = 0; j < terms.count; ++j, weight += QUAD)
 #pragma GCC unroll 4
-                for (int i = 0; i < QUAD; ++i) drive[i] += Arithmetic::times(values[j], weight[i]);
+                for (int i = 0; i < QUAD; ++i) drive[i] += Arithmetic::times(values[terms.columns[j]], weight[i]);
         }
     }
-
-#define EACH_UNIT _Pragma("GCC unroll 4") for (int i = 0; i < QUAD; ++i)
 
     // Takes its descriptions by value: vector stores may alias anything, and would force them to be read again.
     template <Activation KIND>
@@ -219,12 +165,12 @@ private:
     }
 
     // Moves sums to the output for each lane whose recording or segment has just ended, and finds the next such frame.
-    void collect(const Block &block, Units &own, int frame) {
+    void collect(const Block &block, Units &own, const int32_t *totals) {
         const int64_t now = own.frame;
         const bool spill = NARROW && now % NARROW_FRAMES == 0;
         own.next_event = NARROW ? now - now % NARROW_FRAMES + NARROW_FRAMES : INT64_MAX;
         for (int lane = 0; lane < used_lanes; ++lane) {
-            const int64_t total = job.lengths[rows[lane]] / frame - network.washout / frame;
+            const int64_t total = totals[lane];
             if (total < now) continue;
             if (total > now) own.next_event = lesser(own.next_event, total);
             Word *out = job.sums + rows[lane] * network.features + own.first_feature;
@@ -235,8 +181,8 @@ private:
                     move_lane(kind == LAST ? own.state : own.sums[kind], lane, block.units, out, summed);
                 out += block.units;
             }
-            for (int s = 0; s < block.segments; ++s, out += block.units) {
-                const int64_t start = total * s / block.segments, end = total * (s + 1) / block.segments;
+            for (int64_t s = 0, start = 0, end; s < block.segments; ++s, start = end, out += block.units) {
+                end = (uint32_t)(total * (s + 1)) / (uint32_t)block.segments;
                 if (end > now) own.next_event = lesser(own.next_event, end);
                 if (start < now && (now == end || (spill && now < end)))
                     move_lane(own.sums[SEGMENTS], lane, block.units, out, true);
@@ -259,6 +205,7 @@ private:
 }  // namespace
 
 bool INSTRUCTION_SET::pool(const Network &network, const PoolJob &job) {
+    if (SmallRings rings(network, job); rings.suits()) return rings.run();
     if (network.bits == 8) return Lanes<Int8Arithmetic>(network, job).run();
     if (network.bits == 16) return Lanes<Int16Arithmetic>(network, job).run();
     return Lanes<FloatArithmetic>(network, job).run();

@@ -22,12 +22,13 @@ template <class T> std::vector<T> copied(const Array<const T> &array) {
 struct Kernels {
     std::string name;
     decltype(&baseline::pool) pool;
+    decltype(&baseline::finish) finish;
     decltype(&baseline::arrange_series) arrange_series;
     decltype(&baseline::run_series) run_series;
     decltype(&baseline::sum_products) sum_products;
 };
 
-#define KERNELS(name, set) Kernels{name, set::pool, set::arrange_series, set::run_series, set::sum_products}
+#define KERNELS(name, set) Kernels{name, set::pool, set::finish, set::arrange_series, set::run_series, set::sum_products}
 
 std::vector<Kernels> detect_kernels() {
     std::vector<Kernels> found;
@@ -56,6 +57,29 @@ const Kernels &kernels_named(const std::string &name) {
     throw std::invalid_argument("this processor lacks the instruction set " + name);
 }
 
+// A row of `table` describes a block. The other arrays hold all the blocks' values, one block after another.
+void add_blocks(Plan &plan, Array<const Word, 2> table, Array<const Word> leaks, Array<const Word> biases,
+                Array<const Word> input_weights, Array<const Word> sources, Array<const Word> weights) {
+    enum { TAP, UNITS, FAN_IN, TERMS, FIRST_INPUT, SHIFT, ACTIVATION, POOLING, SEGMENT_COUNT, COLUMNS };
+    require(table.shape(1) == COLUMNS && leaks.size() == table.shape(0), "the blocks' table has the wrong shape");
+    const auto reader = [](const Array<const Word> &array) {
+        return [at = array.data(), end = array.data() + array.size()](int64_t count) mutable {
+            require(count >= 0 && count <= end - at, "a block's weights are missing");
+            at += count;
+            return Words(at - count, at);
+        };
+    };
+    auto next_bias = reader(biases), next_inputs = reader(input_weights);
+    auto next_sources = reader(sources), next_weights = reader(weights);
+    for (size_t b = 0; b < table.shape(0); ++b) {
+        const Word *row = &table(b, 0);
+        const int64_t units = row[UNITS];
+        plan.add_block(row[TAP], next_bias(units), next_inputs(units * row[FAN_IN]), row[FIRST_INPUT],
+                       next_sources(units * row[TERMS]), next_weights(units * row[TERMS]), leaks(b), row[SHIFT],
+                       row[ACTIVATION], row[POOLING], row[SEGMENT_COUNT]);
+    }
+}
+
 // `sums` must come zeroed.
 void pool(const Plan &plan, const std::string &instruction_set, Array<const float, 2> values,
           Array<const int64_t> starts, Array<const int64_t> lengths, Array<const int64_t> rows, Array<Word, 2> sums,
@@ -69,11 +93,28 @@ void pool(const Plan &plan, const std::string &instruction_set, Array<const floa
         const int64_t row = rows(i);
         require(row >= 0 && row < count && starts(row) >= 0 && lengths(row) >= 0 && lengths(row) <= steps - starts(row),
                 "a recording lies outside the data");
+        require(lengths(row) <= MOST_STEPS, "a recording is too long");
     }
     const PoolJob job{values.data(), starts.data(), lengths.data(), rows.data(), rows.size(), sums.data(), stop.data()};
     const auto kernel = kernels_named(instruction_set).pool;
     nb::gil_scoped_release unlocked;
     if (!kernel(network, job)) throw std::bad_alloc();
+}
+
+void finish(const std::string &instruction_set, int bits, Array<Word, 2> sums, Array<const Word, 2> factors,
+            Array<const Word, 2> divisors, Array<const int32_t> kinds, Array<const int64_t> order) {
+    const size_t rows = sums.shape(0), features = sums.shape(1), kind_count = factors.shape(1);
+    require(factors.shape(0) == rows && divisors.shape(0) == rows && divisors.shape(1) == kind_count &&
+                kinds.size() == features && order.size() == rows,
+            "an array has the wrong shape");
+    for (size_t i = 0; i < features; ++i) require((size_t)kinds(i) < kind_count, "a feature's kind does not exist");
+    for (size_t i = 0; i < rows; ++i) require((size_t)order(i) < rows, "a row does not exist");
+    Words scratch(2 * features);
+    const FinishJob job{bits,           rows,            features,     kind_count,   sums.data(),
+                        factors.data(), divisors.data(), kinds.data(), order.data(), scratch.data()};
+    const auto kernel = kernels_named(instruction_set).finish;
+    nb::gil_scoped_release unlocked;
+    kernel(job);
 }
 
 // A plan, arranged for one long series. Callers keep each run short, so that Python can take signals between them.
@@ -146,17 +187,13 @@ NB_MODULE(_native, module) {
              [](Plan &plan, int frame, In centre, In limit, In gain) {
                  plan.add_tap(frame, copied(centre), copied(limit), copied(gain));
              })
-        .def("add_block",
-             [](Plan &plan, int tap, In bias, In input_weights, int first_input, In sources, In weights, Word leak,
-                int shift, int activation, unsigned pooling, int segments) {
-                 plan.add_block(tap, copied(bias), copied(input_weights), first_input, copied(sources),
-                                copied(weights), leak, shift, activation, pooling, segments);
-             })
+        .def("add_blocks", &add_blocks)
         .def("pool", &pool);
 
     nb::class_<Series>(module, "Series")
         .def(nb::init<const Plan &, const std::string &>(), nb::keep_alive<1, 2>())
         .def_prop_ro("memory_size", &Series::memory_size)
         .def("run", &Series::run);
+    module.def("finish", &finish);
     module.def("sum_products", &sum_products);
 }

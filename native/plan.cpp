@@ -31,7 +31,7 @@ void Plan::add_tap(int frame, Words centre, Words limit, Words gain) {
 }
 
 // From [unit][term] to the layout of Terms. The units that fill the last quad have zero weights.
-Terms Plan::arrange(int units, const Words &weights, const Words &sources, int width) {
+Terms Plan::arrange(int units, const Words &weights, const Words &sources, int width, Words columns) {
     const size_t count = weights.size() / units, size = count * ((units + QUAD - 1) / QUAD * QUAD);
     Words arranged_weights(size), arranged_sources(sources.empty() ? 0 : size);
     for (size_t unit = 0; unit < (size_t)units; ++unit)
@@ -43,7 +43,22 @@ Terms Plan::arrange(int units, const Words &weights, const Words &sources, int w
             require(sources[from] >= 0 && sources[from] < width, "a weight's source does not exist");
             arranged_sources[to] = sources[from] * 8;
         }
-    return {(int)count, keep(std::move(arranged_sources)), keep(std::move(arranged_weights))};
+    return {(int)count, keep(std::move(arranged_sources)), keep(std::move(columns)), keep(std::move(arranged_weights))};
+}
+
+// Leaves out the inputs that no unit weighs; but not in floats, where adding a zero can change the sign of one.
+Terms Plan::arrange_dense(int units, const Words &weights, int width) {
+    Words columns, used;
+    columns.reserve(width);
+    for (int column = 0; column < width; ++column) {
+        bool weighed = view.bits == 32;
+        for (size_t unit = 0; unit < (size_t)units && !weighed; ++unit) weighed = weights[unit * width + column];
+        if (weighed) columns.push_back(column);
+    }
+    used.reserve(units * columns.size());
+    for (size_t unit = 0; unit < (size_t)units; ++unit)
+        for (const Word column : columns) used.push_back(weights[unit * width + column]);
+    return arrange(units, used, {}, width, std::move(columns));
 }
 
 void Plan::add_block(int tap, Words bias, const Words &input_weights, int first_input, const Words &sources,
@@ -56,7 +71,7 @@ void Plan::add_block(int tap, Words bias, const Words &input_weights, int first_
             "the input weights have the wrong size");
     require(weights.size() % units == 0 && sources.size() == weights.size(), "the recurrent weights have the wrong size");
     require(activation >= TANH && activation <= LINEAR && pooling < 1u << POOLING_KINDS, "unknown activation or pooling");
-    require(pooling >> SEGMENTS ? segments >= 1 && segments <= 256 : segments == 0, "segments out of range");
+    require(pooling >> SEGMENTS ? segments >= 1 && segments <= MOST_SEGMENTS : segments == 0, "segments out of range");
 
     if (view.bits != 32) {
         const int fraction = view.bits == 8 ? 7 : 14;
@@ -71,8 +86,9 @@ void Plan::add_block(int tap, Words bias, const Words &input_weights, int first_
 
     Words turns(fan_in < (size_t)width ? input_weights.size() : 0);
     for (size_t i = 0; i < turns.size(); ++i) turns[i] = (Word)((first_input + i) % width);
-    blocks.push_back({tap, units, quads, keep(std::move(bias)), arrange(units, input_weights, turns, width),
-                      arrange(units, weights, sources, units), leak, shift, (Activation)activation, pooling, segments});
+    const Terms input = turns.empty() ? arrange_dense(units, input_weights, width) : arrange(units, input_weights, turns, width);
+    blocks.push_back({tap, units, quads, keep(std::move(bias)), input, arrange(units, weights, sources, units),
+                      leak, shift, (Activation)activation, pooling, segments});
     view.blocks = blocks.data();
     view.block_count = (int)blocks.size();
     view.features += (size_t)units * (__builtin_popcount(pooling & ~(1u << SEGMENTS)) + segments);

@@ -29,7 +29,8 @@ public:
 
 private:
     const Word *keep(Words words);
-    Terms arrange(int units, const Words &weights, const Words &sources, int width);
+    Terms arrange(int units, const Words &weights, const Words &sources, int width, Words columns = {});
+    Terms arrange_dense(int units, const Words &weights, int width);
 
     Network view{};
     std::vector<float> counts;

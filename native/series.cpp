@@ -31,6 +31,7 @@ template <class Arithmetic> struct Across {
 
     struct Wiring {
         int count;
+        const int32_t *columns;
         Fetch *fetches;
         Term *terms;  // [group][term][vector of the group]
     };
@@ -70,7 +71,8 @@ template <class Arithmetic> struct Across {
 
     static Wiring wire(Arena &arena, const Terms &terms, int units) {
         const int vectors = vectors_of(units);
-        const Wiring wiring{terms.count, arena.take<Fetch>(terms.count), arena.take<Term>((size_t)vectors * terms.count)};
+        const Wiring wiring{terms.count, terms.columns, arena.take<Fetch>(terms.count),
+                            arena.take<Term>((size_t)vectors * terms.count)};
         for (int j = 0; arena.memory && j < terms.count; ++j) {
             for (int unit = 0; unit < units; ++unit) {
                 const size_t from = ((size_t)(unit / QUAD) * terms.count + j) * QUAD + unit % QUAD;
@@ -162,7 +164,7 @@ template <class Arithmetic> struct Across {
         const Term *term = wiring.terms + (size_t)first * wiring.count;
         for (int j = 0; j < wiring.count; ++j, term += GROUP) {
             if (wiring.fetches[j] == SHARED) {
-                const V value = ((const Lane *)values)[j] - V{};
+                const V value = ((const Lane *)values)[wiring.columns[j]] - V{};
                 EACH_VECTOR drive[i] += weighted(value, term[i]);
             } else if (wiring.fetches[j] == SHUFFLED) {
                 EACH_VECTOR drive[i] += weighted(shuffled(term[i], values), term[i]);

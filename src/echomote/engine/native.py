@@ -2,7 +2,7 @@
 
 import importlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from echomote.engine.recordings import Recordings
 from echomote.engine.reference import working_type
 from echomote.errors import InputError
-from echomote.model import POOLINGS, Array, Reservoir, Signal, formats
+from echomote.model import POOLINGS, Array, Block, Reservoir, Ring, Signal, formats
 
 ACTIVATIONS = ("tanh", "hardtanh", "linear")
 WIDEST_LANES = 32
@@ -66,22 +66,43 @@ def make_plan(signal: Signal, reservoir: Reservoir) -> Any:
         gain = number_format.input_gain(tap.scale) if number_format.integer else tap.scale
         limit = tap.scale if number_format.integer else np.full(len(gain), formats.FLOAT_INPUT_LIMIT)
         plan.add_tap(tap.frame, words([] if tap.centre is None else tap.centre), words(limit), words(gain))
-    for block in reservoir.blocks:
-        sources, weights = block.recurrent_rows()
-        plan.add_block(
-            -1 if block.tap is None else block.tap,
-            words(block.bias),
-            words(block.input_weights),
-            block.first_input,
-            sources.astype(np.int32).ravel(),
-            words(weights),
-            int(words(block.leak)[0]),
-            block.shift,
-            ACTIVATIONS.index(block.activation),
-            sum(1 << bit for kind in block.pooling if (bit := POOLINGS[kind].native_bit) is not None),
-            block.segments,
-        )
+    blocks = reservoir.blocks
+    sources, weights = zip(*_recurrent_rows(blocks), strict=True)
+    table = [_described(block, each.shape[1]) for block, each in zip(blocks, sources, strict=True)]
+    plan.add_blocks(
+        np.array(table, np.int32),
+        words([block.leak for block in blocks]),
+        words(np.concatenate([block.bias for block in blocks])),
+        words(np.concatenate([block.input_weights.ravel() for block in blocks])),
+        np.concatenate(sources, axis=None, dtype=np.int32),
+        words(np.concatenate(weights, axis=None)),
+    )
     return plan
+
+
+def _recurrent_rows(blocks: Iterable[Block]) -> Iterator[tuple[Array, Array]]:
+    """Each block's, made once for the many rings of a bank that are alike."""
+    known: dict[object, tuple[Array, Array]] = {}
+    for block in blocks:
+        ring = block.recurrence
+        if isinstance(ring, Ring) and not ring.jump:
+            if (key := (block.units, float(ring.weight).hex())) not in known:  # hex tells -0.0 from 0.0
+                known[key] = block.recurrent_rows()
+            yield known[key]
+        else:
+            yield block.recurrent_rows()
+
+
+def _described(block: Block, terms: int) -> tuple[int, ...]:
+    """Its row of the table that `add_blocks` reads."""
+    tap = -1 if block.tap is None else block.tap
+    wiring = (tap, block.units, block.fan_in, terms, block.first_input)
+    return (*wiring, block.shift, ACTIVATIONS.index(block.activation), _bits(block.pooling), block.segments)
+
+
+@cache
+def _bits(pooling: tuple[str, ...]) -> int:
+    return sum(1 << bit for kind in pooling if (bit := POOLINGS[kind].native_bit) is not None)
 
 
 def pooled_sums(

@@ -1,5 +1,6 @@
 """The fixed part of a model: taps that frame and scale the signal, and the blocks of units they drive."""
 
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -89,6 +90,11 @@ class Sparse(Stage, frozen=True):
         require(self.sources.max() < units, "a recurrent weight comes from a unit that does not exist.")
 
 
+@lru_cache(maxsize=256)
+def _spans(pooling: tuple[str, ...], segments: int) -> tuple[str, ...]:
+    return tuple(kind for kind in pooling for _ in range(segments if POOLINGS[kind].segmented else 1))
+
+
 class Block(Stage, frozen=True):
     """One reservoir, which steps once a frame: x += leak * (f(bias + W_in u + W x) - x).
 
@@ -122,7 +128,7 @@ class Block(Stage, frozen=True):
     @property
     def spans(self) -> tuple[str, ...]:
         """The pooling behind each run of `units` gathered values."""
-        return tuple(kind for kind in self.pooling for _ in range(self.parts(kind)))
+        return _spans(self.pooling, self.segments)
 
     def parts(self, kind: str) -> int:
         return self.segments if POOLINGS[kind].segmented else 1
@@ -263,5 +269,5 @@ class Reservoir(Stage, frozen=True):
         """The frame length of each block."""
         return [self.taps[tap].frame for tap, chain in self.chains() for _ in chain]
 
-    def pooled_frames(self, steps: Array, frame: int) -> Array:
+    def pooled_frames(self, steps: Array, frame: int | Array) -> Array:
         return np.maximum(np.minimum(steps, self.max_steps) // frame - self.washout // frame, 0)
