@@ -25,6 +25,29 @@ CLASSIFICATION = (
     "SonyAIBORobotSurface2",
     "UWaveGestureLibrary",
 )
+MORE_CLASSIFICATION = (
+    "ACSF1",
+    "ArrowHead",
+    "CBF",
+    "Car",
+    "Computers",
+    "EOGVerticalSignal",
+    "Fungi",
+    "GestureMidAirD2",
+    "ItalyPowerDemand",
+    "Lightning2",
+    "MelbournePedestrian",
+    "PigCVP",
+    "Plane",
+    "ShapeletSim",
+    "ToeSegmentation1",
+    "WordSynonyms",
+    "Worms",
+)
+ALL_SETS = tuple(sorted(CLASSIFICATION + MORE_CLASSIFICATION))
+HAPT_ACTIVITIES = ("walking", "upstairs", "downstairs", "sitting", "standing", "lying")
+HAPT_TEST_SUBJECTS = (2, 4, 9, 10, 12, 13, 18, 20, 24)
+HAPT_WINDOW = 128
 
 
 def _download(name: str, split: str | None) -> Dataset:
@@ -38,8 +61,8 @@ def _download(name: str, split: str | None) -> Dataset:
 
 
 def classification(folder: Path, name: str) -> tuple[Dataset, Dataset]:
-    """The official (train, test) parts of one of the 13 sets."""
-    path = Path(folder) / "classification" / name
+    """The official (train, test) parts of one of the 30 sets."""
+    path = Path(folder) / ("classification" if name in CLASSIFICATION else "classification_more") / name
     if not path.is_dir():
         return _download(name, "train"), _download(name, "test")
     split = read(path).official_split()
@@ -74,3 +97,22 @@ def letter_split(y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, np.n
     rest, test = train_test_split(np.arange(len(y)), test_size=0.2, stratify=y, random_state=seed)
     train, validation = train_test_split(rest, test_size=0.25 / 0.8, stratify=y[rest], random_state=seed)
     return train, validation, test
+
+
+def hapt(folder: Path) -> tuple[Dataset, Dataset]:
+    """The six activities in windows of 128 samples every 64, as (training subjects, test subjects)."""
+    path, windows, labels, subjects = Path(folder) / "continuous" / "hapt", [], [], []
+    if not path.is_dir():
+        raise SystemExit(f"This needs the logs of UCI's data set 341 in {path}.")
+    intervals = np.loadtxt(next(path.glob("labels.txt*")), dtype=int)
+    for log, subject in np.unique(intervals[:, :2], axis=0):
+        files = (next(path.glob(f"{sensor}_exp{log:02}_*")) for sensor in ("acc", "gyro"))
+        samples = np.hstack([np.loadtxt(file, dtype=np.float32) for file in files])
+        for activity, first, last in intervals[(intervals[:, 0] == log) & (intervals[:, 2] <= 6), 2:]:
+            for start in range(first - 1, last - HAPT_WINDOW + 1, HAPT_WINDOW // 2):
+                windows.append(samples[start : start + HAPT_WINDOW])
+                labels.append(HAPT_ACTIVITIES[activity - 1])
+                subjects.append(subject)
+    data = Dataset(X=windows, y=np.array(labels), channels=default_channels(6), groups=np.array(subjects))
+    tested = np.isin(subjects, HAPT_TEST_SUBJECTS)
+    return data.subset(np.flatnonzero(~tested)), data.subset(np.flatnonzero(tested))

@@ -72,6 +72,8 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         Samples past this are ignored. A low value makes the sums on a chip narrower.
     keep_frames : bool
         The chip stores the frames and runs the units at the end, so RAM does not grow with `units`.
+    chosen_rings : list, optional
+        The small rings that `ESNSearch` chose for a chip, in the place of drawn ones. It sets this itself.
     readout : "auto", "ridge", "lda" or "logistic"
         "auto" takes the best on held-out recordings.
     alpha : float, optional
@@ -152,6 +154,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         standardize: bool = True,
         max_steps: int | None = None,
         keep_frames: bool = False,
+        chosen_rings: Sequence[Sequence[int]] | None = None,
         readout: str = "auto",
         alpha: float | None = None,
         class_weight: str | dict[Any, float] | None = None,

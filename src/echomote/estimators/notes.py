@@ -49,12 +49,16 @@ class BudgetNotes(TypedDict, total=False):
     cost: float | None
     worst_push: int
     measured: bool
+    milliseconds: float
+    load: float | None
 
 
-class SearchNotes(TypedDict):
+class SearchNotes(TypedDict, total=False):
     trials: list[dict[str, Any]]
     front: list[int]
     chosen: int
+    tolerance: float
+    limited_by: list[str]
 
 
 class Notes(FitNotes, total=False):

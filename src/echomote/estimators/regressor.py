@@ -113,6 +113,8 @@ class ESNRegressor(RegressorMixin, ReservoirEstimator):  # type: ignore[misc]
         pooling: str | Sequence[str] | None = None,
         segments: int = 3,
         max_steps: int | None = None,
+        keep_frames: bool = False,
+        chosen_rings: Sequence[Sequence[int]] | None = None,
         horizon: int | Sequence[int] | None = None,
         washout: int | None = None,
         include_input: bool = True,

@@ -9,6 +9,8 @@ from echomote.targets.costs import Footprint
 from echomote.training.rules import whole
 
 FLASH_SHARE, RAM_SHARE = 0.75, 0.5  # by default; the rest is left to the application
+FLAGS = ("--max-flash", "--max-ram", "--max-cycles", "--clock")  # that raise each limit
+NEARLY_ALL = 0.9
 SMALLEST_SHARED_RAM = 256  # a chip with less is given to the model whole
 
 
@@ -19,7 +21,7 @@ class Budget:
     max_ram: int
     max_cycles: int | None
     max_push: int | None  # the work that fits between two samples
-    names_flash: bool = False  # whether max_flash is the user's own figure
+    named: tuple[str, ...] = ()  # the limits that are the user's own figures
 
     def limits(self) -> tuple[int | None, ...]:
         """In the order of Footprint's fields."""
@@ -35,13 +37,18 @@ class Budget:
         """The limits that it passes, in words, and their flags."""
         unit = self.target.unit or "instructions"
         names = ("B of flash", "B of RAM", f"{unit} an answer", f"{unit} for the slowest push")
-        cures = ("--max-flash", "--max-ram", "--max-cycles", "--clock")
         over = [
             (f"{used:,} {name}, where {limit:,} are allowed", cure)
-            for used, limit, name, cure in zip(astuple(footprint), self.limits(), names, cures, strict=True)
+            for used, limit, name, cure in zip(astuple(footprint), self.limits(), names, FLAGS, strict=True)
             if limit and used > limit
         ]
         return "; and ".join(need for need, _ in over), " and ".join(cure for _, cure in over)
+
+    def binding(self, footprint: Footprint) -> list[str]:
+        """The limits that a model has all but used up, by their keywords."""
+        triples = zip(astuple(footprint), self.limits(), FLAGS, strict=True)
+        flags = [flag for used, limit, flag in triples if limit and used >= NEARLY_ALL * limit]
+        return [flag.removeprefix("--").replace("-", "_") for flag in flags]
 
     def refusal(self, smallest: Footprint) -> BudgetError:
         needs, flags = self.excess(smallest)
@@ -86,5 +93,5 @@ def make_budget(
         int(max_ram or chip.ram_bytes * ram_share),
         None if max_cycles is None else int(max_cycles),
         max(1, int(chip.work_in(1 / sample_rate))) if sample_rate else None,
-        max_flash is not None,
+        tuple(given),
     )

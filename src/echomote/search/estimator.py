@@ -20,20 +20,22 @@ from echomote.errors import InputError, warn
 from echomote.estimators.base import ModelEstimator, store_parameters
 from echomote.estimators.classifier import ESNClassifier
 from echomote.estimators.resources import RESOURCES, UsesResources
-from echomote.search import selection
+from echomote.search import front, winner
 from echomote.search.budget import make_budget
+from echomote.search.growth import ChosenRings, Growing
 from echomote.search.problem import Problem
 from echomote.search.recordings import EachRecording
 from echomote.search.rows import EachRow
 from echomote.search.scorers import scoring, usual_round
 from echomote.search.space import Choice, Params, restrict
 from echomote.search.steps import EachStep
-from echomote.search.study import opened_study
+from echomote.search.study import holds_drawn_banks, opened_study
 from echomote.search.trials import Record, Trials, make_sampler
+from echomote.training.grow.job import TutoredJob
 from echomote.training.job import seed_of
-from echomote.training.rules import positive, whole
+from echomote.training.rules import between, positive, whole
 
-USUAL_TRIALS = 32
+Offers = tuple[list[Record], list[Record]]  # every trial, and those that may be kept
 PROBLEMS: dict[str, type[Problem]] = {"recording": EachRecording, "step": EachStep, "row": EachRow}
 
 
@@ -59,6 +61,8 @@ def _delegated(name: str) -> Any:
 class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """Tunes an estimator by Bayesian search, if need be within what a chip can hold. docs/search.md has the method.
 
+    Under a budget, a bank that answers once a recording is grown from small rings, chosen by gain for cost.
+
     Parameters
     ----------
     estimator : any of echomote's estimators, optional
@@ -66,7 +70,8 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         A BudgetKernelPerceptron is only sized to the budget, as its own fit chooses the rest.
     n_trials : int, optional
         The first trial is the default model. With 0, that model is fitted without a search. By default 32; but where
-        the default bank fits the budget, the search ends once 12 in a row have no lead over it.
+        the default bank fits the budget, the search ends once 12 in a row have no lead over it. Where the rings are
+        chosen, a trial is a whole run of selection, and there are one or two by default.
     timeout : float, optional
         Seconds after which no more trials start.
     space : dict, optional
@@ -82,6 +87,9 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         one unless `space` fixes the precision.
     clock, max_flash, max_ram, max_cycles : optional
         The chip's hertz, other limits in bytes, and a limit on the cycles (or instructions) for one recording.
+    tolerance : float, optional
+        Keeps the cheapest model within so many points of the best accuracy, or of a regressor's best R^2. By default
+        0.5 with a target and no limit, for a model that answers once a recording; otherwise 0, the best that fits.
     progress : bool
         Shows a bar on standard error.
     random_state : int
@@ -100,7 +108,7 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
     ----------
     best_estimator_, best_params_, best_score_
     trials_ : a dict for each trial, with its number, params, state, score and estimated costs.
-    front_ : the trials that no other beats in both score and cost. `pick` fits any of them.
+    front_ : a few trials, each dearer and better than the last, with the kept one among them. `pick` fits any.
     """
 
     # With scikit-learn's metadata routing on, these arrive unless `set_fit_request` says otherwise.
@@ -123,6 +131,7 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         max_flash: int | None = None,
         max_ram: int | None = None,
         max_cycles: int | None = None,
+        tolerance: float | None = None,
         progress: bool = False,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -137,12 +146,12 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         """`fit_params` are those of the estimator's own `fit`, such as `groups` and `sample_rate`."""
         deadline = time.monotonic() + (self.timeout or math.inf)
         with self._resources(), _quiet_optuna():
-            trials = self._prepare(X, y, fit_params)
-            searches = self._count() and trials.problem.is_searched
-            records, winner = self._search(trials, deadline) if searches else self._default(trials)
-            self.trials_, self.front_, self._trials = records, selection.front(records), trials
-            self.best_score_ = winner.get("score")
-            self.best_params_, self.best_estimator_ = self._fit_trial(winner)
+            self._trials = trials = self._prepare(X, y, fit_params)
+            self.trials_, offered = self._offers(trials, deadline)
+            scored = "score" in offered[0]
+            self.front_, kept = front.choose(offered, self._tolerance(trials)) if scored else ([], offered[0])
+            self.best_score_ = kept.get("score")
+            self.best_params_, self.best_estimator_ = self._fit_trial(kept)
         for name in ("classes_", "n_features_in_"):
             if hasattr(self.best_estimator_, name):
                 setattr(self, name, getattr(self.best_estimator_, name))
@@ -164,14 +173,21 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         named = {name: getattr(self, name) or getattr(self._base(), name, None) for name in RESOURCES}
         return using(**named, progress=self.progress or current().progress)
 
-    def _count(self) -> int:
-        return USUAL_TRIALS if self.n_trials is None else self.n_trials
+    def _count(self, trials: Trials) -> int:
+        return trials.problem.usual_trials if self.n_trials is None else self.n_trials
+
+    def _tolerance(self, trials: Trials) -> float:
+        if self.tolerance is not None:
+            return float(self.tolerance)
+        budget = trials.problem.budget
+        return trials.problem.usual_tolerance if budget and not budget.named else 0.0
 
     def _base(self) -> Any:
         return ESNClassifier() if self.estimator is None else self.estimator
 
     def _prepare(self, X: Any, y: Any, fit_params: dict[str, Any]) -> Trials:
-        whole(0, 1_000_000).check("n_trials", self._count())
+        whole(0, 1_000_000).check_given("n_trials", self.n_trials)
+        between(0, 100).check_given("tolerance", self.tolerance)
         whole(2, 1000).check("cv", self.cv)
         whole(1, 100).check_given("n_reservoirs", self.n_reservoirs)
         whole(1, 100_000).check_given("round_size", self.round_size)
@@ -180,15 +196,27 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         positive(1e9).check_given("timeout", self.timeout)
         if not isinstance(self._base(), ModelEstimator):
             raise InputError(f"ESNSearch tunes echomote's estimators, not a {type(self._base()).__name__}.")
-        estimator, seed = clone(self._base()), seed_of(self.random_state) % (1 << 32)
+        estimator = clone(self._base())
         estimator.random_state = seed_of(estimator.random_state)
         if estimator.get_params().get("n_jobs", 1) is None:
             estimator.n_jobs = self.n_jobs
         limits = (self.clock, self.max_flash, self.max_ram, self.max_cycles, fit_params.get("sample_rate"))
         budget, job = make_budget(self.target, *limits), estimator.prepare(X, y, **fit_params)
-        problem = PROBLEMS[job.answers_each](estimator, job, budget, self.cv)
+        arguments = (estimator, job, budget, self.cv)
+        if getattr(estimator, "chosen_rings", None) and isinstance(job, TutoredJob):
+            return self._trials_of(ChosenRings(*arguments))
+        if budget and isinstance(job, TutoredJob) and not holds_drawn_banks(self.study):
+            growing = Growing(*arguments)
+            suits = growing.suits(restrict(growing.space(), estimator, self.space))
+            if suits and (trials := self._trials_of(growing)).first_fitting():
+                return trials
+        return self._trials_of(PROBLEMS[job.answers_each](*arguments))
+
+    def _trials_of(self, problem: Problem) -> Trials:
+        estimator, seed = problem.estimator, seed_of(self.random_state) % (1 << 32)
         first = estimator.random_state
-        seeds = range(first, first + (self.n_reservoirs or problem.reservoirs()))
+        draws = 1 if isinstance(problem, Growing) else self.n_reservoirs or problem.reservoirs()
+        seeds = range(first, first + draws)
         study = optuna.create_study(direction="maximize", sampler=make_sampler(self.sampler, seed))
         space = restrict(problem.space(), estimator, self.space)
         is_fixed = all(isinstance(each, Choice) and len(each.options) == 1 for each in space.values())
@@ -201,7 +229,28 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
             warn(message)
         return Trials(problem, space, study, lambda tasks: [], seeds, self.sampler, seed)
 
-    def _search(self, trials: Trials, deadline: float) -> tuple[list[Record], Record]:
+    def _offers(self, trials: Trials, deadline: float) -> Offers:
+        problem, searches = trials.problem, self._count(trials) and trials.problem.is_searched
+        if not isinstance(problem, Growing):
+            return self._search(trials, deadline) if searches else self._default(trials)
+        params = trials.first_fitting()
+        assert params is not None
+        if (searches or self._tolerance(trials)) and problem.can_validate(params):
+            return self._search(trials, deadline) if searches else self._conclude(trials)
+        ladder = problem.ladder(params, validated=False)
+        is_bank = ladder.has_room and problem.outgrows_teacher(bank := self._drawn_bank(problem))
+        largest = bank if is_bank else ladder.sizes[0]
+        record = {"number": 0, "params": largest, "state": "untried"} | asdict(problem.estimate(largest))
+        return [record], [record]
+
+    def _drawn(self, problem: Problem) -> Trials:
+        return self._trials_of(EachRecording(problem.estimator, problem.job, problem.budget, problem.folds))
+
+    def _drawn_bank(self, problem: Problem) -> Params:
+        """The default bank, as large as fits."""
+        return self._drawn(problem).problem.default or {}
+
+    def _search(self, trials: Trials, deadline: float) -> Offers:
         meaning = ("sampler", "cv", "target", "clock", "max_flash", "max_ram", "max_cycles")
         settings = {name: getattr(self, name) for name in meaning}
         settings |= {"the search's seed": trials.sampler_seed, "n_reservoirs": len(trials.seeds)}
@@ -213,7 +262,7 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
                 if not any("score" in record for record in trials.records()):
                     raise
             message = (
-                f"the search was interrupted after {len(trials.records())} of {self._count()} trials. "
+                f"the search was interrupted after {len(trials.records())} of {self._count(trials)} trials. "
                 "Fitting the best so far; Ctrl-C again gives up."
             )
             warn(message)
@@ -224,23 +273,23 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         with Progress(
             *columns, console=Console(stderr=True), disable=not self.progress, transient=True
         ) as bar:
-            task = bar.add_task("Searching", total=self._count(), completed=len(trials.records()))
+            task = bar.add_task("Searching", total=self._count(trials), completed=len(trials.records()))
             trials.run(
-                self._count(),
+                self._count(trials),
                 deadline,
                 lambda records: bar.update(task, completed=len(records)),
-                self.round_size or usual_round(self._count()),
+                self.round_size or usual_round(self._count(trials)),
                 may_end_early=self.n_trials is None,
             )
 
-    def _conclude(self, trials: Trials) -> tuple[list[Record], Record]:
+    def _conclude(self, trials: Trials) -> Offers:
+        if isinstance(problem := trials.problem, Growing):
+            return winner.grown_offers(trials, problem, lambda: self._drawn_bank(problem))
         if not any("score" in record for record in trials.records()):
             return self._default(trials)
-        winner = selection.best_draw(trials, selection.choose(trials))
-        records = [winner if each["number"] == winner["number"] else each for each in trials.records()]
-        return records + selection.smaller_versions(trials, winner), winner
+        return winner.drawn_offers(trials, self._tolerance(trials))
 
-    def _default(self, trials: Trials) -> tuple[list[Record], Record]:
+    def _default(self, trials: Trials) -> Offers:
         """The default model or, under a budget, the most promising of the starting points that fit."""
         plans = [
             trials.plan(optuna.trial.FixedTrial(start))
@@ -252,19 +301,28 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         elif fitting:
             params, footprint = max(fitting, key=lambda plan: problem.promise(plan[0]))
         else:
-            tried = [each for _, each in plans if each] + list(map(selection.footprint_in, trials.records()))
+            tried = [each for _, each in plans if each] + list(map(winner.footprint_in, trials.records()))
             raise problem.budget.refusal(min(tried, key=problem.budget.load))
         record = {"number": 0, "params": params, "state": "untried"} | (
             asdict(footprint) if footprint else {}
         )
-        return [record], record
+        return [record], [record]
 
     def _fit_trial(self, record: Record) -> tuple[Params, Any]:
-        assert self._trials is not None
-        params, estimator = self._trials.problem.fit(record["params"], self._trials.units)
+        trials, params = self._trials, record["params"]
+        assert trials is not None
+        if isinstance(trials.problem, Growing) and "units" in params and "chosen_rings" not in params:
+            trials = self._drawn(trials.problem)
+        params, estimator = trials.problem.fit(params, trials.units)
         if "score" in record or len(self.trials_) > 1:
-            front = [each["number"] for each in self.front_]
-            estimator.notes_["search"] = {"trials": self.trials_, "front": front, "chosen": record["number"]}
+            budget, is_best = trials.problem.budget, record in self.front_[-1:]
+            estimator.notes_["search"] = {
+                "trials": self.trials_,
+                "front": [each["number"] for each in self.front_],
+                "chosen": record["number"],
+                "tolerance": self._tolerance(trials),
+                "limited_by": budget.binding(winner.footprint_in(record)) if budget and is_best else [],
+            }
         return params, estimator
 
     predict = _delegated("predict")

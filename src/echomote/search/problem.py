@@ -34,6 +34,8 @@ class Problem(ABC):
     """There is a subclass for each span that a model can answer for. `params` are changes to the estimator's own."""
 
     is_searched = True  # False where fitting makes its own choices
+    usual_trials = 32
+    usual_tolerance = 0.0  # points, with a chip and no limit named
     needed_gain = NEEDED_GAIN
     default: Params | None = None  # the likeliest winner, so work on it is worth keeping for the last fit
     draws = 0  # random reservoirs to choose among, once the settings are chosen
@@ -114,9 +116,16 @@ class Problem(ABC):
             footprint = self._measured(estimator, estimate) if can_measure else estimate
             if budget.load(footprint) <= 1:
                 notes = budget.notes() | asdict(footprint) | {"measured": can_measure}
+                notes |= self._timing(estimator.model_, footprint)
                 estimator.notes_["budget"] = cast(BudgetNotes, notes)
                 return params, estimator
             params = self.smaller(params, units, estimator.model_, footprint)
+
+    def _timing(self, model: Model, footprint: Footprint) -> dict[str, float | None]:
+        """An answer's time, and where the sample rate is known, its share of the time until the next."""
+        seconds, rate = footprint.cost / self.allowed.target.work_in(1), model.signal.sample_rate
+        steps = getattr(model.stream and model.stream.cut, "hop", self.mean_steps)
+        return {"milliseconds": 1000 * seconds, "load": rate and seconds * rate / steps}
 
     def smaller(self, params: Params, units: Range | None, model: Model, footprint: Footprint) -> Params:
         """The settings to try after a model that was too large. Raises a BudgetError if there are none."""

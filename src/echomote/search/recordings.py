@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from echomote.estimators.base import ModelEstimator
 from echomote.model import Model
@@ -43,6 +44,7 @@ FRUGAL_POOLINGS = [
 
 class EachRecording(Problem):
     job: PooledJob
+    usual_tolerance = 0.5
 
     def __init__(self, estimator: ModelEstimator, job: Job, budget: Budget | None, folds: int) -> None:
         super().__init__(estimator, job, budget, folds)
@@ -70,10 +72,11 @@ class EachRecording(Problem):
         space["pooling"] = Choice(POOLINGS)
         if self.budget is None:
             return space
-        most = MOST_UNITS_IN_NAMED_FLASH if self.budget.names_flash else MOST_UNITS
+        most = MOST_UNITS_IN_NAMED_FLASH if "max_flash" in self.budget.named else MOST_UNITS
         space["units"] = Range(4 if topology != "deep" else 9, most if topology == "bank" else 400, 4)
         space["pooling"] = Choice(POOLINGS + FRUGAL_POOLINGS)
-        space["keep_frames"] = Choice([False, True])
+        if not is_regressor(self.estimator):  # a stored study names its space, and theirs never had this
+            space["keep_frames"] = Choice([False, True])
         space["segments"] = Range(2, 5, 3, log=False)
         space["frame"] = Range(1, max(1, min(256, statistics.typical_steps // 6)), 1)
         space["input_fan_in"] = Choice([None, *(n for n in (1, 2, 4) if n < statistics.recordings.channels)])

@@ -1,12 +1,13 @@
 """Keeps a search in an SQLite file through Optuna's storage, so that it can go on after its process is killed."""
 
 import hashlib
+import json
 import math
 import os
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from optuna.trial import TrialState
 from echomote.errors import InputError
 from echomote.estimators.resources import RESOURCES
 from echomote.files import write_atomically
+from echomote.search.growth import Growing
 from echomote.search.trials import Trials
 
 NAME = "echomote"
@@ -76,6 +78,16 @@ def opened_study(file: Any, trials: Trials, settings: Mapping[str, Any]) -> Iter
             ) from error
 
 
+def holds_drawn_banks(file: Any) -> bool:
+    """Whether the file is a study whose trials draw their reservoirs. It goes on as it began."""
+    if not isinstance(file, str | os.PathLike) or not (path := Path(file).expanduser()).is_file():
+        return False
+    query = "SELECT value_json FROM study_user_attributes WHERE key = 'identity'"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path, timeout=30)) as connection:
+        return any(not json.loads(text).get("grown") for (text,) in connection.execute(query))
+    return False  # opening it will say what is wrong
+
+
 def _storage(connect: Callable[[], sqlite3.Connection]) -> optuna.storages.RDBStorage:
     return optuna.storages.RDBStorage("sqlite://", engine_kwargs={"creator": connect})
 
@@ -127,6 +139,7 @@ def _identity(trials: Trials, settings: Mapping[str, Any]) -> dict[str, Any]:
         "settings": {name: _as_text(value) for name, value in named.items()},
         "data": digest.hexdigest(),
         "space": repr(trials.space),
+        "grown": isinstance(trials.problem, Growing),
     }
 
 

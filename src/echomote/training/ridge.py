@@ -110,6 +110,11 @@ class RidgePath:
             result = axes @ result
         return result
 
+    def solution(self, alpha: float) -> tuple[Array, Array]:
+        """The coefficients, with the biases that let them take features as they are."""
+        coefficients = self.coefficients(alpha)
+        return coefficients, self.target_mean - self.feature_mean @ coefficients
+
     def explained(self, alpha: float) -> Array:
         """(targets, targets): the weighted products of the centred targets and their fitted values."""
         return self.loadings.T @ self._shrunk(alpha)

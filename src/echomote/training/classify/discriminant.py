@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,14 @@ class Discriminant:
     held_out: Array  # (rows, classes) scores
     quality: Array  # each row's smooth accuracy
     mean_quality: float
+
+
+class Solved(NamedTuple):
+    kind: str
+    alpha: float
+    weights: Array  # (classes, features), for standardised features in deviations
+    bias: Array
+    sharpness: float
 
 
 def choose_discriminant(
@@ -79,7 +88,7 @@ def _from_ridge(path: RidgePath, classes: Array, kind: str, alpha: float, predic
 
 
 def _logistic(path: RidgePath, classes: Array, alpha: float, folds: Sequence[Array] | None) -> Discriminant:
-    table = (path.features, classes, path.weights, len(path.target_mean))
+    table = (path.features, np.eye(len(path.target_mean))[classes], path.weights)
     scores = held_out_scores(*table, folds or stratified_folds(classes, LOGISTIC_FOLDS, 0))
     return _assessed("logistic", alpha, lambda: fit_logistic(*table), scores, classes, path.weights)
 

@@ -1,27 +1,31 @@
 """Fits a classifier: solves the readout on the model's own features, or hands a teachable one to its trainer."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from echomote.model import Decision, Linear, Model, Reservoir, Signal
 from echomote.model.formats import FEATURE_UNIT
-from echomote.training.classify.discriminant import READOUTS, Discriminant, choose_discriminant
+from echomote.training.classify.discriminant import READOUTS, Solved, choose_discriminant
+from echomote.training.classify.tutor import LabelTutor
 from echomote.training.folds import stratified_folds
+from echomote.training.grow.job import TutoredJob
+from echomote.training.grow.tutor import Lesson
 from echomote.training.job import Fitted, Parameters, Score, seed_of
 from echomote.training.pooled.examples import Examples
 from echomote.training.pooled.features import Features, extract
-from echomote.training.pooled.job import PooledJob, windowed_settings
+from echomote.training.pooled.job import windowed_settings
 from echomote.training.reservoir.quantise import quantise_scores
 from echomote.training.reservoir.settings import Settings
 from echomote.training.rules import one_of, positive
 from echomote.training.teach.fit import Teaching, blank_teachable, fit_teachable, rehearse
+from echomote.training.teach.tutor import PointTutor
 
 SUBSET_RECORDINGS = 400
 
 
-class Classification(PooledJob):
+class Classification(TutoredJob):
     def settings(self, parameters: Parameters) -> Settings:
         one_of(*READOUTS).check("readout", parameters["readout"])
         one_of(8, 16).check("readout_bits", parameters["readout_bits"])
@@ -33,11 +37,22 @@ class Classification(PooledJob):
         if teaching.wanted:
             model = fit_teachable(examples, settings, teaching, seed, threads)
             return Fitted(model, {"readout": str(teaching.teach_rule)})
-        features = extract(examples, settings, seed, threads, rough=alpha is None)
-        classes = examples.classes[examples.rows]
-        found = choose_discriminant(features.path, classes, parameters["readout"], alpha, examples.folds())
-        model = _assemble(examples, features, found, parameters["readout_bits"])
-        return Fitted(model, {"alpha": float(found.alpha), "readout": str(found.kind)})
+        features: Features | Lesson
+        if settings.chosen_rings:
+            tutor = self.tutor(parameters)
+            assert isinstance(tutor, LabelTutor)
+            features = tutor.lesson(settings)
+            solved = tutor.readout(features, parameters["readout"], alpha)
+        else:
+            features = extract(examples, settings, seed, threads, rough=alpha is None)
+            classes = examples.classes[examples.rows]
+            found = choose_discriminant(
+                features.path, classes, parameters["readout"], alpha, examples.folds()
+            )
+            weights, bias = found.solve()
+            solved = Solved(found.kind, found.alpha, weights * features.factors, bias, found.sharpness)
+        model = _assemble(examples, features, solved, parameters["readout_bits"])
+        return Fitted(model, {"alpha": float(solved.alpha), "readout": str(solved.kind)})
 
     def _untrained(self, parameters: Parameters, signal: Signal, reservoir: Reservoir) -> Model:
         labels, teaching = self.examples.labels, Teaching.of(parameters)
@@ -58,12 +73,12 @@ class Classification(PooledJob):
             path, classes, parameters["readout"], alpha, held_out, grouped is not None
         )
         accuracy = np.average(found.held_out.argmax(axis=1) == classes, weights=path.weights)
-        parts = found.quality * path.weights / path.weights.mean()
-        if grouped is not None and examples.groups is not None:
-            # Related recordings are one piece of evidence, not many.
-            group_of = np.unique(examples.groups[examples.rows], return_inverse=True)[1]
-            parts = np.bincount(group_of, parts) * (group_of.max() + 1) / len(parts)
+        parts = examples.evidence(found.quality * path.weights / path.weights.mean())
         return Score(parts, {"accuracy": float(accuracy)})
+
+    def _tutor_kind(self, parameters: Parameters) -> tuple[Any, ...]:
+        teaching = Teaching.of(parameters)
+        return (PointTutor, teaching) if teaching.wanted else (LabelTutor,)
 
     def subset(self) -> tuple[Self, float] | None:
         few = self.examples.thinned(max(SUBSET_RECORDINGS, 12 * len(self.examples.labels)))
@@ -81,9 +96,8 @@ class Classification(PooledJob):
         return float(kinds - 1 / min(reservoir.block_frames()))
 
 
-def _assemble(examples: Examples, features: Features, discriminant: Discriminant, readout_bits: int) -> Model:
-    weights, bias = discriminant.solve()
-    weights = weights * features.factors
+def _assemble(examples: Examples, features: Features | Lesson, solved: Solved, readout_bits: int) -> Model:
+    _, _, weights, bias, sharpness = solved
     # Moving all the classes' scores together changes no answer, and leaves the weights their least range.
     weights = (weights - (weights.max(axis=0) + weights.min(axis=0)) / 2) / FEATURE_UNIT
     bias = bias - bias.mean()
@@ -91,8 +105,8 @@ def _assemble(examples: Examples, features: Features, discriminant: Discriminant
         weights, bias, scale = quantise_scores(weights, bias, readout_bits)
     else:
         # Float scores are log odds already.
-        scale = discriminant.sharpness
+        scale = sharpness
         weights, bias = (weights * scale).astype(np.float32), (bias * scale).astype(np.float32)
     readout = Linear(features.standardiser, np.ascontiguousarray(weights), bias)
-    decision = Decision(examples.labels, discriminant.sharpness / scale)
+    decision = Decision(examples.labels, sharpness / scale)
     return Model(features.signal, features.reservoir, readout, decision)

@@ -1,5 +1,7 @@
 """Turns held-out scores into probabilities, and into a smooth measure of how good they are."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import softmax
@@ -13,11 +15,21 @@ def fit_sharpness(scores: Array, classes: Array, weights: Array) -> float:
     As in Platt's method, the truth is softened by one imagined mistake, so a few perfect scores do not claim certainty.
     """
     gaps = scores - scores[np.arange(len(scores)), classes, None]
+    return _sharpness(gaps, weights, lambda gaps: gaps.sum(axis=1) / (gaps.shape[1] - 1) / (len(gaps) + 2))
+
+
+def match_sharpness(scores: Array, chances: Array, weights: Array) -> float:
+    """The same, where the truth is a probability for each class."""
+    gaps = scores - scores.max(axis=1, keepdims=True)
+    return _sharpness(gaps, weights, lambda gaps: (gaps * chances).sum(axis=1))
+
+
+def _sharpness(gaps: Array, weights: Array, true_gap: Callable[[Array], Array]) -> float:
     size = float(np.abs(gaps).mean())
     if not size > 0:
         return 1.0
     gaps = gaps / size
-    expected = gaps.sum(axis=1) / (gaps.shape[1] - 1) / (len(gaps) + 2)
+    expected = true_gap(gaps)
 
     def slope(log_factor: float) -> float:
         return float(weights @ ((softmax(gaps * np.exp(log_factor), axis=1) * gaps).sum(axis=1) - expected))

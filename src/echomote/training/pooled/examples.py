@@ -1,6 +1,6 @@
 """The recordings that a pooled model learns from, and the sample of them that scaling and validation use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +17,9 @@ from echomote.training.pooled.standardise import fit_standardiser, in_deviations
 from echomote.training.reservoir.draw import make_reservoir, make_signal
 from echomote.training.reservoir.scaling import SignalStatistics
 from echomote.training.reservoir.settings import Settings
+from echomote.training.ridge import RidgePath
 
+EVERY = slice(None)
 UNVALIDATED = -1  # the group of recordings that are only trained on
 SAMPLE_RECORDINGS = 4096
 SAMPLE_VALUES = 1 << 24
@@ -37,7 +39,9 @@ class Examples:
     sample_rate: float | None = None
     rows: Array = field(init=False)
     statistics: SignalStatistics = field(init=False)
-    kept: dict[str, Any] = field(init=False, default_factory=dict)  # see `features.extract`
+    kept: dict[str, Any] = field(
+        init=False, default_factory=dict
+    )  # by `features.extract` and `TutoredJob.tutor`
 
     def __post_init__(self) -> None:
         if self.groups is not None and len(self.groups) != len(self.classes):
@@ -101,17 +105,45 @@ class Examples:
     def targets(self, rows: Array | slice) -> Array:
         return np.eye(len(self.labels))[self.classes[rows]]
 
-    def prepare(self, reservoir: Reservoir, features: Array) -> tuple[Standardiser, Array]:
+    def prepare(
+        self, reservoir: Reservoir, features: Array, among: Array | slice = EVERY
+    ) -> tuple[Standardiser, Array]:
         """The standardiser of the sample's features, and a factor for each of them while the readout is solved."""
         zoom = ZOOM if len(reservoir.taps) > 1 else 1.0
-        standardiser, rows = fit_standardiser(features, zoom=zoom), self.rows
+        standardiser, rows = fit_standardiser(features, zoom=zoom), self.rows[among]
         table = (in_deviations(standardiser, features) / zoom, self.targets(rows), self.weights[rows])
-        return standardiser, emphasis(reservoir, *table, self.folds()) / zoom
+        return standardiser, emphasis(reservoir, *table, self.folds(among=among)) / zoom
 
-    def folds(self, count: int = 5) -> list[Array] | None:
+    def ridge_path(
+        self, reservoir: Reservoir, features: Array, among: Array
+    ) -> tuple[Standardiser, Array, RidgePath]:
+        """As `prepare`, with every readout of only these places in the sample."""
+        standardiser, factors = self.prepare(reservoir, features[among], among)
+        table, rows = in_deviations(standardiser, features[among]) * factors, self.rows[among]
+        return standardiser, factors, RidgePath(table, self.targets(rows), self.weights[rows], rough=True)
+
+    def folds(self, count: int = 5, among: Array | slice = EVERY) -> list[Array] | None:
         if self.groups is None:
             return None
-        return grouped_folds(self.classes[self.rows], self.groups[self.rows], count)
+        return grouped_folds(self.classes[self.rows[among]], self.groups[self.rows[among]], count)
+
+    def splits(self, count: int, seed: int) -> Iterator[tuple[Array, Array]]:
+        """(training, held-out) places in the sample. Where a fold holds all of a class, half of those train too."""
+        classes = self.classes[self.rows]
+        for fold in self.folds(count) or stratified_folds(classes, count, seed):
+            kept = np.ones(len(classes), bool)
+            kept[fold] = False
+            for missing in np.setdiff1d(classes, classes[kept]):
+                members = np.flatnonzero(classes == missing)
+                kept[members[: -(-len(members) // 2)]] = True
+            yield np.flatnonzero(kept), fold
+
+    def evidence(self, parts: Array, among: Array | slice = EVERY) -> Array:
+        """Related recordings are one piece of evidence, not many: their parts of a score are joined."""
+        if self.groups is None or len(np.unique(self.groups[self.rows])) < 2:
+            return parts
+        group_of = np.unique(self.groups[self.rows[among]], return_inverse=True)[1]
+        return np.bincount(group_of, parts) * (group_of.max() + 1) / len(parts)
 
 
 def warn_if_cut(reservoir: Reservoir | None, longest: int) -> None:

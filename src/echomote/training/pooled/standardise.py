@@ -24,3 +24,9 @@ def fit_standardiser(features: Array, floor: float = DEVIATION_FLOOR, zoom: floa
 def in_deviations(standardiser: Standardiser, features: Array) -> Array:
     """The very features that the model's readout will see, in float64 with a deviation of about the zoom."""
     return np.multiply(standardiser.of(features), 1 / FEATURE_UNIT, dtype=np.float64)
+
+
+def scores_of(standardiser: Standardiser, features: Array, weights: Array, bias: Array) -> Array:
+    """Of a readout whose (features, outputs) weights are for deviations. Single precision is enough to teach by."""
+    table = standardiser.of(features).astype(np.float32, copy=False)
+    return table @ (weights / FEATURE_UNIT).astype(np.float32) + bias

@@ -47,6 +47,8 @@ def regressor_settings(parameters: Parameters) -> Settings:
 
 def stepwise_settings(settings: Settings, washout: int) -> Settings:
     """Fills in the defaults that suit an answer at every step, where a classifier's would blur it."""
+    if settings.chosen_rings or settings.keep_frames:
+        raise InputError("chosen_rings and keep_frames need one target a recording, not one for every step.")
     bank, listed = settings.topology == "bank", settings.listed_layers()
     defaults: dict[str, Any] = {
         "units": None if bank and listed else UNITS,

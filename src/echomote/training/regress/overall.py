@@ -9,10 +9,11 @@ from echomote.errors import InputError
 from echomote.model import Array, Linear, Model, Reservoir, Signal, Standardiser
 from echomote.model.formats import FEATURE_LIMIT, FEATURE_UNIT
 from echomote.model.regression import Overall, Targets
+from echomote.training.grow.job import TutoredJob
+from echomote.training.grow.tutor import Lesson
 from echomote.training.job import Fitted, Parameters, Score
-from echomote.training.pooled.examples import Examples
+from echomote.training.pooled.examples import EVERY, Examples
 from echomote.training.pooled.features import Features, extract
-from echomote.training.pooled.job import PooledJob
 from echomote.training.pooled.standardise import fit_standardiser
 from echomote.training.regress.frame import (
     integer_targets,
@@ -21,11 +22,10 @@ from echomote.training.regress.frame import (
     target_names,
 )
 from echomote.training.regress.scores import Tally, half_widths
+from echomote.training.regress.tutor import NumberTutor, best_alpha
 from echomote.training.reservoir.quantise import SCORE_LIMIT
 from echomote.training.reservoir.settings import Settings
 
-ALPHAS = np.logspace(5, -3, 17)
-GROUP_ALPHAS = ALPHAS[::2]
 FEWEST_RECORDINGS = 3
 
 
@@ -50,31 +50,17 @@ class Measured(Examples):
         self.mean, deviation = values.mean(axis=0), values.std(axis=0)
         self.deviation = np.where(deviation > 1e-30, deviation, 1.0)
 
-    def prepare(self, reservoir: Reservoir, features: Array) -> tuple[Standardiser, Array]:
+    def prepare(
+        self, reservoir: Reservoir, features: Array, among: Array | slice = EVERY
+    ) -> tuple[Standardiser, Array]:
         return fit_standardiser(features), np.ones(features.shape[1])
 
     def targets(self, rows: Array | slice) -> Array:
         return (self.values[rows] - self.mean) / self.deviation
 
 
-def _solve(examples: Measured, features: Features, alpha: float | None) -> tuple[float, Array]:
-    """The best alpha, and its errors in deviations, each from a fit without that recording or its group."""
-    path, folds = features.path, examples.folds()
-    alphas = [alpha] if alpha else (GROUP_ALPHAS if folds else ALPHAS).tolist()
-    held_out = (
-        np.array([path.leave_folds_out(each, folds) for each in alphas])
-        if folds
-        else path.leave_one_out(alphas)
-    )
-    errors = held_out + path.target_mean - examples.targets(examples.rows)
-    best = int(np.square(errors).mean(axis=(1, 2)).argmin())
-    return float(alphas[best]), errors[best]
-
-
-def _model(examples: Measured, features: Features, alpha: float) -> Model:
-    path, deviation = features.path, examples.deviation
-    coefficients = path.coefficients(alpha)
-    weights, bias = coefficients.T / FEATURE_UNIT, path.target_mean - path.feature_mean @ coefficients
+def _model(examples: Measured, features: Features | Lesson, coefficients: Array, bias: Array) -> Model:
+    weights, deviation = coefficients.T / FEATURE_UNIT, examples.deviation
     if features.reservoir.format.integer:
         reach = np.abs(weights).sum(axis=1) * FEATURE_LIMIT + np.abs(bias) + 1
         step = power_of_two_above(
@@ -90,21 +76,30 @@ def _model(examples: Measured, features: Features, alpha: float) -> Model:
     return Model(features.signal, features.reservoir, Overall(targets, linear), None)
 
 
-class OverallRegression(PooledJob):
+class OverallRegression(TutoredJob):
     examples: Measured
 
     def settings(self, parameters: Parameters) -> Settings:
         return regressor_settings(parameters)
 
     def _train(self, parameters: Parameters, settings: Settings, seed: int, threads: int) -> Fitted:
-        examples, features = self.examples, extract(self.examples, settings, seed, threads)
-        alpha, errors = _solve(examples, features, parameters["alpha"])
+        examples = self.examples
+        if settings.chosen_rings:
+            tutor = self.tutor(parameters)
+            assert isinstance(tutor, NumberTutor)
+            lesson = tutor.lesson(settings)
+            alpha, errors, *solution = tutor.readout(lesson, parameters["alpha"])
+            model = _model(examples, lesson, *solution)
+        else:
+            features = extract(examples, settings, seed, threads)
+            alpha, errors = best_alpha(examples, features.path, parameters["alpha"])
+            model = _model(examples, features, *features.path.solution(alpha))
         truth, errors = examples.values[examples.rows, None], (errors * examples.deviation)[:, None]
         tally = Tally((0,), examples.names)
         tally.add(truth, truth + errors, {"mean": examples.mean})
         notes = {"validation": tally.summary(), "intervals": half_widths(errors), "alpha": alpha}
         notes |= {"target_mean": examples.mean.tolist(), "target_deviation": examples.deviation.tolist()}
-        return Fitted(_model(examples, features, alpha), notes)
+        return Fitted(model, notes)
 
     def _untrained(self, parameters: Parameters, signal: Signal, reservoir: Reservoir) -> Model:
         ones = np.ones(len(self.examples.names), np.float32)
@@ -114,8 +109,11 @@ class OverallRegression(PooledJob):
     def score(self, parameters: Parameters, seed: int, folds: int, keep: bool) -> Score:
         """By the squared error of recordings that were left out."""
         features = extract(self.examples, self.settings(parameters), seed, 1, whole=False)
-        errors = np.square(_solve(self.examples, features, parameters["alpha"])[1]).mean(axis=1)
+        errors = np.square(best_alpha(self.examples, features.path, parameters["alpha"])[1]).mean(axis=1)
         return Score(-errors, {"nmse": float(errors.mean())})
+
+    def _tutor_kind(self, parameters: Parameters) -> tuple[Any, ...]:
+        return (NumberTutor,)
 
     def contents(self) -> Iterator[object]:
         yield from (*super().contents(), self.examples.values)

@@ -8,6 +8,7 @@ from echomote.errors import InputError
 from echomote.model import INT8, INT16, Array, Block, Format, Reservoir, Signal, changed, limits
 from echomote.training.reservoir import topologies
 from echomote.training.reservoir.quantise import is_faithful, quantise_blocks
+from echomote.training.reservoir.rings import UNITS, Rings
 from echomote.training.reservoir.scaling import SignalStatistics, float_tap, integer_tap
 from echomote.training.reservoir.settings import Settings
 
@@ -28,6 +29,8 @@ def make_signal(
 
 
 def make_reservoir(settings: Settings, statistics: SignalStatistics, seed: int) -> Reservoir:
+    if settings.chosen_rings:
+        return _chosen_reservoir(settings, statistics, seed)
     layers = topologies.lay_out(settings, statistics.recordings.channels, statistics.typical_steps)
     sources = list(dict.fromkeys(layer.source for layer in layers if layer.source))
     spreads = [statistics.spread(source, settings.standardize) for source in sources]
@@ -54,6 +57,21 @@ def make_reservoir(settings: Settings, statistics: SignalStatistics, seed: int) 
     number_format, blocks = _quantise(blocks, [full_scale for _, full_scale in scaled], settings.state_bits)
     taps = tuple(tap for tap, _ in scaled)
     return Reservoir(number_format.bits, taps, tuple(blocks), *bounds)  # type: ignore[arg-type]
+
+
+def _chosen_reservoir(settings: Settings, statistics: SignalStatistics, seed: int) -> Reservoir:
+    rings = Rings(settings, statistics.recordings.channels, seed)
+    chosen = rings.blocks(rings.listed())
+    if settings.units not in (None, UNITS * len(chosen)):
+        raise InputError(f"chosen_rings has {UNITS * len(chosen)} units. Leave out units, or chosen_rings.")
+    sources = list(dict.fromkeys(ring.source for ring in chosen))
+    taps, full_scales = zip(
+        *(integer_tap(source, statistics.spread(source, True), statistics.counts) for source in sources),
+        strict=True,
+    )
+    blocks = [rings.block(ring, tap := sources.index(ring.source), full_scales[tap]) for ring in chosen]
+    max_steps = _max_steps(settings, statistics.longest, min(source.frame for source in sources), blocks)
+    return Reservoir(8, taps, tuple(blocks), max_steps, int(settings.washout), bool(settings.keep_frames))
 
 
 def _compressing(block: Block, shifts: Array) -> Block:

@@ -7,6 +7,7 @@ import numpy as np
 
 from echomote.engine import Recordings
 from echomote.model import Array, Counts, Tap
+from echomote.model.limits import MAX_INTEGER_FRAMES
 from echomote.model.signal import COUNT_RANGE
 from echomote.training.reservoir.topologies import Source
 
@@ -33,6 +34,8 @@ class SignalStatistics:
         self.recordings = recordings
         self.typical_steps = int(np.median(recordings.lengths))
         self.longest = int(recordings.lengths.max())
+        # The least power of two with which an integer model can pool the longest recording.
+        self.shortest_frame = 1 << ((self.longest - 1) // MAX_INTEGER_FRAMES).bit_length()
         self._spreads: dict[tuple[Source, bool], Spread] = {}
 
     def _chunks(self) -> list[Array]:

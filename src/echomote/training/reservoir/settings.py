@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, TypeAlias, TypeVar
 
 from echomote.errors import InputError
@@ -45,6 +46,7 @@ class Settings(Picked):
     state_bits: int | None = None
     max_steps: int | None = None
     keep_frames: bool = False
+    chosen_rings: Sequence[Sequence[int]] | None = None
 
     def __post_init__(self) -> None:
         for name, rule in _RULES.items():
@@ -72,6 +74,11 @@ class Settings(Picked):
     def at(self, name: str, layer: int, default: Any = None) -> Any:
         value = getattr(self, name)
         return default if value is None else value[layer] if is_sequence(value) else value
+
+
+def _lists_rings(rows: Any) -> bool:
+    listed = is_sequence(rows) and len(rows) > 0 and all(is_sequence(row) and len(row) > 3 for row in rows)
+    return listed and all(isinstance(number, Integral) for row in rows for number in row)
 
 
 _LAYER_RULES = {
@@ -106,4 +113,5 @@ _RULES = _LAYER_RULES | {
     "precision": one_of("float", "int"),
     "state_bits": one_of(8, 16),
     "max_steps": whole(1, limits.MAX_STEPS),
+    "chosen_rings": Rule("the list of rings that ESNSearch gave", _lists_rings),
 }

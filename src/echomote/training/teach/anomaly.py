@@ -15,7 +15,7 @@ from echomote.training.pooled.job import PooledJob, windowed_settings
 from echomote.training.reservoir.settings import Settings
 from echomote.training.rules import between
 from echomote.training.teach.embedding import quantise_axes, random_axes
-from echomote.training.teach.fit import Pooled, Teaching, alarm_threshold, blank_teachable, splits
+from echomote.training.teach.fit import Pooled, Teaching, alarm_threshold, blank_teachable
 
 FEWEST_RECORDINGS = 5
 ENOUGH_FEATURES = 128
@@ -63,7 +63,7 @@ def _fit_detector(
         message = f"these channels never vary in the normal data, so the detector ignores them: {names}."
         warn(message)
     dimensions, distances = teaching.dimensions_for(1, features.shape[1]), np.zeros(len(features))
-    for training, held_out in splits(examples, seed, 10):
+    for training, held_out in examples.splits(10, seed):
         axes = random_axes(features[training], dimensions, SHRINKAGE, seed)
         points = (features[held_out] - features[training].mean(axis=0)) @ axes
         distances[held_out] = np.square(points).sum(axis=1)

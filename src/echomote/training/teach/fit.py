@@ -1,7 +1,6 @@
 """Fits models that can be taught, or can say "unknown": a reservoir, an embedding, and a head on its points."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +14,6 @@ from echomote.model import teaching as spec
 from echomote.model.kernel import MAX_LABELS, Perceptron
 from echomote.model.means import MOST_EXAMPLES, POINT_LIMIT, Means, Slots, squared_distances
 from echomote.model.teaching import Embedding, Teachable
-from echomote.training.folds import stratified_folds
 from echomote.training.perceptron.design import Design, Ranges, empty_perceptron
 from echomote.training.pooled.batches import require_pooled_steps
 from echomote.training.pooled.calibration import fit_sharpness, smooth_accuracy
@@ -31,6 +29,7 @@ SHRINKAGES = (0.3, 3.0, 30.0)  # of the covariance within classes, towards its m
 LEAST_DIMENSIONS = 24
 SPARE_DIMENSIONS = 8  # beyond those that part the trained classes
 SHOTS = 5
+TURNS = 4  # in which a rehearsal hides all the classes
 PERCEPTRON_LESSONS = 3000
 
 
@@ -91,18 +90,6 @@ class Pooled:
         return cls(signal, reservoir, standardiser, raw, in_deviations(standardiser, raw))
 
 
-def splits(examples: Examples, seed: int, count: int = FOLDS) -> Iterator[tuple[Array, Array]]:
-    """(training, held-out) places in the sample. Where a fold holds all of a class, half of those train too."""
-    classes = examples.classes[examples.rows]
-    for fold in examples.folds(count) or stratified_folds(classes, count, seed):
-        kept = np.ones(len(classes), bool)
-        kept[fold] = False
-        for missing in np.setdiff1d(classes, classes[kept]):
-            members = np.flatnonzero(classes == missing)
-            kept[members[: -(-len(members) // 2)]] = True
-        yield np.flatnonzero(kept), fold
-
-
 def alarm_threshold(novelty: Array, rate: float) -> float:
     """What a share `rate` of new normal data will exceed, given the positive novelty of held-out examples.
 
@@ -130,7 +117,7 @@ def _validate(
     classes, best = examples.classes[examples.rows], None
     for shrinkage in SHRINKAGES:
         folds, distances = [], np.zeros((len(classes), len(examples.labels)))
-        for training, held_out in splits(examples, seed):
+        for training, held_out in examples.splits(FOLDS, seed):
             axes = principal_axes(space, training, classes[training], dimensions, shrinkage)
             points = (space.values - space.values[training].mean(axis=0)) @ axes
             distances[held_out] = squared_distances(
@@ -157,14 +144,20 @@ def rehearse(examples: Examples, settings: Settings, teaching: Teaching, seed: i
     features = Pooled.of(examples, settings, seed, 1).features
     dimensions = teaching.dimensions_for(count, features.shape[1])
     space, scores = Space.of(features, dimensions, seed), np.zeros((len(classes), count))
-    for number, (training, held_out) in enumerate(splits(examples, 0, 4)):
-        hidden = (classes[training] % 4 == number) & (teaching.teachable > 0 and count >= 4)
-        known, unseen = training[~hidden], training[hidden]
-        shots = [unseen[classes[unseen] == each][:SHOTS] for each in np.unique(classes[unseen])]
-        taught = np.concatenate([known, *shots])
+    for number, (training, held_out) in enumerate(examples.splits(TURNS, 0)):
+        known, taught = hiding(classes, training, number, teaching)
         points = space.values @ principal_axes(space, known, classes[known], dimensions, SHRINKAGES[0])
         scores[held_out] = -squared_distances(points[held_out], class_means(points[taught], classes[taught]))
     return _quality(scores, classes), float(np.mean(scores.argmax(axis=1) == classes))
+
+
+def hiding(classes: Array, training: Array, turn: int, teaching: Teaching) -> tuple[Array, Array]:
+    """The training rows without one class in TURNS; and those with a few examples of each such class."""
+    hides = teaching.teachable > 0 and classes.max() + 1 >= TURNS
+    hidden = (classes[training] % TURNS == turn % TURNS) & hides
+    known, unseen = training[~hidden], training[hidden]
+    shots = [unseen[classes[unseen] == each][:SHOTS] for each in np.unique(classes[unseen])]
+    return known, np.concatenate([known, *shots])
 
 
 def fit_teachable(

@@ -1,16 +1,18 @@
-"""Picks the winner of a search, makes sure that it fits, and traces accuracy against cost."""
+"""Picks the winning settings of a search, and finds the sizes of model that it then offers."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 
-import numpy as np
-
+from echomote.search.front import COSTS, by_cost, merit
+from echomote.search.growth import Growing
 from echomote.search.problem import NEEDED_GAIN_OVER_GUESS
+from echomote.search.space import Params
 from echomote.search.trials import Record, Trials, is_contender, summary
 from echomote.targets.costs import Footprint
 
 FINALISTS = 3
 SMALLER_SHARES = (0.5, 0.25, 0.125)
-COSTS = ("flash_bytes", "ram_bytes", "cost")
+NEEDED_GAIN_OVER_RUN = 1.0  # standard errors, for a run of selection to replace the first
 
 
 def choose(trials: Trials) -> Record:
@@ -65,26 +67,37 @@ def smaller_versions(trials: Trials, record: Record) -> list[Record]:
     ]
 
 
-def front(records: list[Record]) -> list[Record]:
-    """The trials that no other beats in score and in every cost, cheapest first."""
-    scored = [record for record in records if "score" in record]
+def drawn_offers(trials: Trials, tolerance: float) -> tuple[list[Record], list[Record]]:
+    """Every record, and those on offer. One that only seems better than the winner is not, unless it saves."""
+    winner = best_draw(trials, choose(trials))
+    records = [winner if each["number"] == winner["number"] else each for each in trials.records()]
+    records += smaller_versions(trials, winner)
+    scored = by_cost([winner, *(each for each in records if "score" in each and each is not winner)])
+    cheaper = scored[: scored.index(winner)]
+    return records, [winner, *(each for each in cheaper if tolerance or merit(each) < merit(winner))]
 
-    if not scored:
-        return []
 
-    def merits(record: Record) -> list[float]:
-        costs = [record[name] for name in COSTS if name in record] or [
-            np.sum(record["params"].get("units") or 0)
-        ]
-        return [*costs, -record["score"]]
-
-    table = np.array([merits(record) for record in scored])
-    kept = [
-        record
-        for record, row in zip(scored, table, strict=True)
-        if not ((table <= row).all(1) & (table < row).any(1)).any()
+def grown_offers(
+    trials: Trials, problem: Growing, drawn: Callable[[], Params]
+) -> tuple[list[Record], list[Record]]:
+    """Every record, and those on offer: each size of the best run, and a drawn bank where there is room for more."""
+    records = trials.records()
+    scored = sorted((each for each in records if "score" in each), key=merit)
+    usual = trials.first_fitting()
+    assert usual is not None
+    first, best = problem.ladder(usual), problem.ladder(scored[-1]["params"] if scored else usual)
+    ladder = best if best.scores[0].lead_over(first.scores[0]) > NEEDED_GAIN_OVER_RUN else first
+    # Of rungs that are the same model, the last was scored on the smallest pupils.
+    sizes = {repr(params): (params, score) for params, score in zip(ladder.sizes, ladder.scores, strict=True)}
+    models = list(sizes.values())[::-1]
+    if ladder.has_room and problem.outgrows_teacher(bank := drawn()):
+        models.append((bank, problem.drawn_score(bank)))
+    first_number = len(trials.study.get_trials(deepcopy=False))
+    offered = [
+        {"number": number, "params": params} | asdict(problem.estimate(params)) | summary(score)
+        for number, (params, score) in enumerate(models, first_number)
     ]
-    return sorted(kept, key=merits)
+    return records + offered, offered
 
 
 def footprint_in(record: Record) -> Footprint:

@@ -1,0 +1,203 @@
+"""The search for a bank under a budget: its rings are chosen, not drawn. A trial is one whole run of selection."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from echomote.compute import thread_count
+from echomote.compute.threads import serial_blas
+from echomote.estimators.base import ModelEstimator
+from echomote.model import Array, Model
+from echomote.search import prices
+from echomote.search.budget import Budget
+from echomote.search.recordings import KEPT_SHARE, EachRecording
+from echomote.search.space import Choice, Params, Range, Space
+from echomote.targets.costs import Footprint
+from echomote.training.grow import growth
+from echomote.training.grow.job import TutoredJob
+from echomote.training.grow.pool import MOST_FEATURES, Pool, sources_for
+from echomote.training.job import Job, Score
+from echomote.training.reservoir import rings, topologies
+from echomote.training.reservoir.rings import Chosen, Rings
+
+# The share of the room that a model is expected to take, where the user named no limit.
+MODEST_AIM = 1 / 8
+# Where only memory is named, time may be so many times the default bank's before it counts as much.
+SPARE_TIME = 4
+
+
+class ChosenRings(EachRecording):
+    """Rings that were chosen before. As many of their features are kept as fit, the first first."""
+
+    job: TutoredJob
+
+    def __init__(self, estimator: ModelEstimator, job: Job, budget: Budget | None, folds: int) -> None:
+        super().__init__(estimator, job, budget, folds)
+        self.subset, self.is_searched = None, not self.own["chosen_rings"]
+
+    def space(self) -> Space:
+        return {}
+
+    def starts(self) -> list[Params]:
+        return []
+
+    def trusts(self, default: Params) -> bool:
+        return False
+
+    def with_rings(self, params: Params, chosen: Sequence[Chosen]) -> Params:
+        blocks = self._rings(params).blocks(chosen)
+        return params | {"units": rings.UNITS * len(blocks), "chosen_rings": [each.row() for each in chosen]}
+
+    def largest_fitting(
+        self, params: Params, units: Range | None, room: float = 1.0
+    ) -> tuple[Params, Footprint | None]:
+        trimmed = self._trimmed(self.complete(params), np.ones(len(self.allowed.limits())))
+        return trimmed, self.estimate(trimmed)
+
+    def smaller(self, params: Params, units: Range | None, model: Model, footprint: Footprint) -> Params:
+        errors = np.divide(astuple(footprint), np.maximum(astuple(self.estimate(params)), 1))
+        if (smaller := self._trimmed(params, errors, fewer=1)) == params:
+            raise self.allowed.refusal(footprint)
+        return smaller
+
+    def _rings(self, params: Params) -> Rings:
+        settings = self.job.settings(self.own | params)
+        return Rings(settings, self.statistics.recordings.channels, self.own["random_state"])
+
+    def _limits(self) -> Array:
+        return np.array([limit or np.inf for limit in self.allowed.limits()])
+
+    def _trimmed(self, params: Params, errors: Array, fewer: int = 0) -> Params:
+        """The longest beginning that fits when its estimates are multiplied by `errors`, or else one feature."""
+        chosen = [Chosen.of(row) for row in (self.own | params)["chosen_rings"]]
+        low, high = 1, max(1, sum(len(each.kept) for each in chosen) - fewer)
+        count = high  # which mostly fits
+        while low < high:
+            footprint = self.estimate(self.with_rings(params, rings.first_features(chosen, count)))
+            fits = (errors * astuple(footprint) <= self._limits()).all()
+            low, high = (count, high) if fits else (low, count - 1)
+            count = (low + high + 1) // 2
+        return self.with_rings(params, rings.first_features(chosen, low))
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """One run of selection: the settings of each size of model, the largest first."""
+
+    sizes: list[Params]
+    scores: list[Score]  # empty where nothing was held out
+    has_room: bool  # whether the largest ended before the budget did
+
+
+class Growing(ChosenRings):
+    def __init__(self, estimator: ModelEstimator, job: Job, budget: Budget | None, folds: int) -> None:
+        super().__init__(estimator, job, budget, folds)
+        self._ladders: dict[str, Ladder] = {}
+        self.usual_trials = 1 + len(self.starts())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_ladders": {}}
+
+    def suits(self, space: Space) -> bool:
+        """Whether chosen rings can honour all that the user has fixed or bounded."""
+        wishes = self.own | self.complete({})
+        values = {name: [value] for name, value in wishes.items()} | {
+            name: each.options if isinstance(each, Choice) else [each.low, each.high]
+            for name, each in space.items()
+        }
+        honoured = all(rings.honours(name, each) for name, listed in values.items() for each in listed)
+        return honoured and list(values["units"]) == [None]
+
+    def space(self) -> Space:
+        """What selection cannot choose ring by ring."""
+        channels = self.statistics.recordings.channels
+        return {
+            "keep_frames": Choice([True, False]),
+            "input_scaling": Range(0.2, 3, topologies.BANK_INPUT_SCALING),
+            "bias_scaling": Range(0.1, 1.5, 0.3),
+            "spectral_radius": Range(0.5, 1.2, 0.9, log=False),
+            "segments": Range(2, 8, 4, log=False),
+            "input_fan_in": Choice([None, *(n for n in (1, 3) if n <= channels > 1)]),
+            "differences": Choice([True]),
+        }
+
+    def starts(self) -> list[Params]:
+        """Stored frames are quicker and allow segments, but take RAM, and leave the work to the last push."""
+        every_tap = 4 * self.statistics.recordings.channels * self._room()
+        streams = self.allowed.max_push and (self.own.get("window") or self.own.get("trigger"))
+        return [{"keep_frames": False}] if streams or every_tap > KEPT_SHARE * self.allowed.max_ram else []
+
+    def largest_fitting(
+        self, params: Params, units: Range | None, room: float = 1.0
+    ) -> tuple[Params, Footprint | None]:
+        """Before a run, all that is known is the least that it can cost."""
+        params = self.complete(params)
+        offer = self._rings(params)
+        least = prices.smallest(offer, sources_for(offer.settings, self.statistics))
+        return params, self.estimate(self.with_rings(params, [least]))
+
+    def scores(self, params: Params, seeds: Sequence[int], on_subset: bool) -> list[Score]:
+        """Of the largest model, with its costs among the figures."""
+        ladder = self.ladder(params, threads=None if params == self.default else 1)
+        best = ladder.scores[0]
+        return [replace(best, figures=best.figures | asdict(self.estimate(ladder.sizes[0])))]
+
+    def fit(self, params: Params, units: Range | None) -> tuple[Params, ModelEstimator]:
+        grown = params if "units" in params else self.ladder(params, validated=False).sizes[0]
+        return super().fit(grown, units)
+
+    def can_validate(self, params: Params) -> bool:
+        return bool(self.job.tutor(self.own | params).splits(self.folds))
+
+    def ladder(self, params: Params, *, validated: bool = True, threads: int | None = None) -> Ladder:
+        known = self._ladders.get(key := repr(sorted(params.items())))
+        if known is None or (validated and not known.scores):
+            with serial_blas():
+                known = self._grow(params, validated, threads or thread_count(self.own["n_jobs"]))
+            self._ladders[key] = known
+        return known
+
+    def outgrows_teacher(self, drawn: Params) -> bool:
+        """A smaller drawn bank is no better than the largest grown one."""
+        return bool(drawn["units"] >= self.job.tutor(self.own | drawn).teacher_settings.units)
+
+    def drawn_score(self, params: Params) -> Score:
+        """Of a drawn bank, on the same folds. Past the teacher's size it is scored at that size."""
+        tutor, threads = self.job.tutor(self.own | params), thread_count(self.own["n_jobs"])
+        settings = self.job.settings(self.own | params | {"units": tutor.teacher_settings.units})
+        with serial_blas():
+            return growth.drawn_score(tutor, settings, tutor.splits(self.folds), threads)
+
+    def _grow(self, params: Params, validated: bool, threads: int) -> Ladder:
+        tutor, offer = self.job.tutor(self.own | params), self._rings(params)
+
+        @cache
+        def estimate(*chosen: Chosen) -> Array:
+            return np.array(astuple(self.estimate(self.with_rings(params, chosen))), float)
+
+        candidates, priced = prices.price(
+            offer,
+            sources_for(offer.settings, self.statistics),
+            lambda chosen: estimate(*chosen),
+            self._limits(),
+            self._scales(),
+            1.0 if self.allowed.named else MODEST_AIM,
+        )
+        pool, splits = Pool(tutor, offer.settings, candidates), tutor.splits(self.folds)
+        path, scores = growth.grow(pool, priced, splits if validated else [], threads)
+        chosen = pool.chosen(path)
+        # Prices add up only roughly, so the cost model has the last word.
+        largest = self._trimmed(self.with_rings(params, chosen), np.ones(len(self._limits())))
+        chosen = [Chosen.of(row) for row in largest["chosen_rings"]]
+        sizes = [self.with_rings(params, rings.first_features(chosen, n)) for n in growth.rungs(path, tutor)]
+        return Ladder(sizes, scores, len(path.places) == MOST_FEATURES)
+
+    def _scales(self) -> Array:
+        """Flash and time that the user has not limited are measured against those of the default bank."""
+        named, usual = self.allowed.named, self.estimate({"precision": "int", "differences": True})
+        flash = np.inf if "max_flash" in named else usual.flash_bytes
+        time = np.inf if "max_cycles" in named else usual.cost * (SPARE_TIME if named else 1)
+        return np.array([flash, np.inf, time, np.inf])

@@ -1,0 +1,121 @@
+"""Forward selection: again and again, adds the features that most lower the ridge residual for their cost."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from echomote.model import Array
+
+PENALTY = 0.01  # of a feature's variance
+SHORTLIST = 48  # candidates whose gain is worked out exactly at each step
+OVERLAP = 0.7  # in the guess that makes the shortlist, each further feature of a ring counts this much less
+STRIDE = 1 / 6  # of the cost aimed at, added to each step's: by gain for cost alone, crumbs fill the budget
+
+
+@dataclass(frozen=True)
+class Prices:
+    """Costs, with the kinds of cost along the last axis."""
+
+    own: Array  # (candidates, kinds)
+    shared: Array  # (parts, kinds): such as a tap, which is paid for once
+    needs: Array  # (candidates, parts), bool
+    feature: Array  # (kinds,)
+    room: Array  # (kinds,)
+    weights: Array  # (kinds,): make one number of them all
+    aim: float  # in that number, the least that the model is likely to cost
+
+
+@dataclass(frozen=True)
+class Path:
+    """Features in the order of their choice. Any beginning of it is a model."""
+
+    places: Array  # (features,), as candidate * width + the feature within it
+    spent: Array  # (features,): the weighted cost up to each
+
+    def within(self, cost: float) -> int:
+        return max(1, int(np.searchsorted(self.spent, cost, side="right")))
+
+
+class _Residuals:
+    """Every candidate's products with itself and the targets, less what the chosen features explain.
+
+    `factor` holds the rows of their Cholesky factor, carried on across the whole pool.
+    """
+
+    def __init__(self, features: Array, targets: Array, most: int) -> None:
+        count, self.width, _ = features.shape
+        self.features = features.reshape(count * self.width, -1)
+        self.gram = features @ features.swapaxes(1, 2) + PENALTY * np.eye(self.width, dtype=np.float32)
+        self.cross = (self.features @ targets).reshape(count, self.width, -1)
+        self.factor, self.size = np.empty((most + self.width, len(self.features)), np.float32), 0
+        self.taken = np.logical_not(features.any(axis=2))  # padding, or constant
+        self.taken[:, 0] = False
+
+    def guessed_gains(self, candidates: Array) -> Array:
+        gains = _gains(self.gram, self.cross, self.taken)[candidates]
+        return -np.sort(-np.maximum(gains, 0), axis=1) * OVERLAP ** np.arange(self.width)
+
+    def best_orders(self, candidates: Array) -> tuple[Array, Array]:
+        """For each candidate, its own features in greedy order, and their gains; below zero once none is left."""
+        gram, cross, taken = self.gram[candidates], self.cross[candidates], self.taken[candidates]
+        each, orders, gains = np.arange(len(candidates)), [], []
+        for _ in range(self.width):
+            found = _gains(gram, cross, taken)
+            best = found.argmax(axis=1)
+            orders.append(best)
+            gains.append(found[each, best])
+            taken[each, best] = True
+            row = gram[each, best]
+            share = (row / np.maximum(row[each, best], PENALTY)[:, None])[:, :, None]
+            cross -= share * cross[each, best][:, None]
+            gram -= share * row[:, None]
+        return np.column_stack(orders), np.column_stack(gains)
+
+    def take(self, candidate: int, own: Array) -> None:
+        places, before = candidate * self.width + own, self.factor[: self.size]
+        root = np.linalg.inv(np.linalg.cholesky(self.gram[candidate][np.ix_(own, own)]))
+        rows = root @ ((self.features @ self.features[places].T).T - before[:, places].T @ before)
+        self.factor[self.size : self.size + len(own)] = rows
+        self.cross -= (rows.T @ (root @ self.cross[candidate, own])).reshape(self.cross.shape)
+        columns = np.ascontiguousarray(rows.reshape(len(own), -1, self.width).transpose(1, 2, 0))
+        self.gram -= columns @ columns.swapaxes(1, 2)
+        self.taken[candidate, own] = True
+        self.size += len(own)
+
+
+def _gains(gram: Array, cross: Array, taken: Array) -> Array:
+    variances = np.maximum(np.einsum("cff->cf", gram), PENALTY)
+    return np.where(taken, -1, np.einsum("cft,cft->cf", cross, cross) / variances)
+
+
+def select(features: Array, targets: Array, prices: Prices, most: int) -> Path:
+    """`features` are (candidates, width, rows) and `targets` (rows, targets): float32, centred, and weighted so
+    that a product of two is their covariance. It ends when nothing more fits, or at `most` features."""
+    residuals = _Residuals(features, targets, most)
+    own, paid, spent = prices.own.copy(), np.zeros(len(prices.shared), bool), np.zeros(len(prices.room))
+    counts, needs = np.arange(1, residuals.width + 1)[:, None], prices.needs.astype(float)
+    places: list[int] = []
+    totals: list[float] = []
+    while len(places) < most:
+        costs = (own + needs @ (prices.shared * ~paid[:, None]))[:, None] + counts * prices.feature
+        fits = (costs <= prices.room - spent).all(axis=2)
+        if not places and not fits.any():  # prices are rough, and the caller knows that something fits
+            fits[np.argmin(costs[:, 0] @ prices.weights), 0] = True
+        weighed = costs @ prices.weights + STRIDE * max(prices.aim, spent @ prices.weights)
+        rivals = np.flatnonzero(fits[:, 0] & ~residuals.taken.all(axis=1))
+        if not len(rivals):
+            break
+        guesses = (residuals.guessed_gains(rivals).cumsum(axis=1) / weighed[rivals] * fits[rivals]).max(
+            axis=1
+        )
+        rivals = rivals[np.argsort(-guesses, kind="stable")[:SHORTLIST]]
+        orders, gains = residuals.best_orders(rivals)
+        merits = np.where(fits[rivals] & (gains >= 0), gains.cumsum(axis=1) / weighed[rivals], -1)
+        rival, last = np.unravel_index(merits.argmax(), merits.shape)
+        winner, chosen = int(rivals[rival]), orders[rival, : last + 1]
+        residuals.take(winner, chosen)
+        places += (winner * residuals.width + chosen).tolist()
+        totals += ((spent + costs[winner, : last + 1]) @ prices.weights).tolist()
+        spent += costs[winner, last]
+        own[winner], paid = 0, paid | prices.needs[winner]
+    return Path(np.array(places[:most], np.intp), np.array(totals[:most]))

@@ -1,0 +1,66 @@
+"""Grows one model on all the recordings, and others within folds to learn how good each size of it is.
+
+Selection sees the labels, and so does the teacher: both start afresh in every fold.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from echomote.compute.threads import in_order
+from echomote.model import Array
+from echomote.training.grow.forward import Path, Prices
+from echomote.training.grow.pool import Pool
+from echomote.training.grow.tutor import Answers, Split, Tutor
+from echomote.training.job import Score
+from echomote.training.reservoir.settings import Settings
+
+Result = TypeVar("Result")
+
+RUNGS = 2.0 ** -(np.arange(12) / 2)  # shares of the largest model's cost
+
+
+def rungs(path: Path, tutor: Tutor) -> list[int]:
+    """The features of each size of model, the largest first."""
+    fewest = min(tutor.fewest_features, len(path.places))
+    return [max(fewest, path.within(share * path.spent[-1])) for share in RUNGS]
+
+
+def grow(pool: Pool, prices: Prices, splits: Sequence[Split], threads: int) -> tuple[Path, list[Score]]:
+    """The features for all the recordings; and with any splits, a score for each rung."""
+    tutor = pool.tutor
+
+    def run(split: Split) -> tuple[Path, list[Array]]:
+        path = pool.path(split, prices)
+        return path, tutor.pupils(pool.table(path), split, rungs(path, tutor)) if len(split.held_out) else []
+
+    tutor.teacher_bank  # noqa: B018  (made here, before the threads ask for it)
+    (path, _), *folds = _each(run, [tutor.whole, *splits[: tutor.pupil_folds]], threads)
+    return path, _verdicts(tutor, [outputs for _, outputs in folds], splits, threads)
+
+
+def drawn_score(tutor: Tutor, settings: Settings, splits: Sequence[Split], threads: int) -> Score:
+    """Of a drawn bank, on the same terms."""
+    signal, reservoir = tutor.examples.draw(settings, tutor.seed)
+    features = tutor.features(signal, reservoir)
+    is_teacher = np.array_equal(features, tutor.teacher_bank[1])
+
+    def run(split: Split) -> list[Array]:
+        outputs = tutor.taught(split) if is_teacher else tutor.expert(reservoir, features, split)
+        return [tutor.as_pupil(outputs, split)]
+
+    return _verdicts(tutor, _each(run, splits[: tutor.pupil_folds], threads), splits, threads)[0]
+
+
+def _verdicts(tutor: Tutor, folds: list[list[Array]], splits: Sequence[Split], threads: int) -> list[Score]:
+    teachers = _each(lambda split: tutor.taught(split)[split.asked], splits, threads)
+    absent = [None] * (len(splits) - len(folds))
+    return [
+        tutor.verdict(list(map(Answers, splits, teachers, [*outputs, *absent])))
+        for outputs in zip(*folds, strict=True)
+    ]
+
+
+def _each(function: Callable[[Split], Result], splits: Sequence[Split], threads: int) -> list[Result]:
+    return list(map(function, splits) if threads == 1 else in_order(function, splits, threads))

@@ -1,0 +1,98 @@
+"""The candidates for a grown model, with their features of a tutor's rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from echomote.model import Array, limits
+from echomote.model.formats import FEATURE_UNIT
+from echomote.training.grow.forward import Path, Prices, select
+from echomote.training.grow.tutor import Split, Tutor
+from echomote.training.pooled.standardise import fit_standardiser
+from echomote.training.reservoir.rings import Chosen, Rings
+from echomote.training.reservoir.scaling import SignalStatistics
+from echomote.training.reservoir.settings import Settings
+from echomote.training.reservoir.topologies import Source
+
+FEWEST_FRAMES = 6  # of a typical recording, that the slowest candidate still sees
+RINGS_A_TAP = 16  # and as many again for each of MORE_CHANNELS that the signal passes
+MORE_CHANNELS = (3, 8)
+MOST_RINGS = 320
+MOST_STATISTICS = 16  # groups of channels, for each tap
+RINGS_AT_ONCE = 64
+MOST_FEATURES = 1024  # these are about as good as the teacher
+
+
+def sources_for(settings: Settings, statistics: SignalStatistics) -> list[Source]:
+    """The taps on offer, the fastest first."""
+    first = settings.frame or statistics.shortest_frame
+    rates = settings.rates or max(1, (statistics.typical_steps // (FEWEST_FRAMES * first)).bit_length())
+    frames = [first << rate for rate in range(rates) if first << rate <= limits.MAX_FRAME]
+    return [Source(frame, bool(kind)) for frame in frames for kind in range(1 + settings.differences)]
+
+
+def candidates_for(rings: Rings, sources: Sequence[Source]) -> list[Chosen]:
+    """Each ring on these taps, once for each family of poolings."""
+    count = RINGS_A_TAP * (1 + sum(rings.channels > each for each in MORE_CHANNELS))
+    groups = min(-(-rings.channels // rings.fan_in), MOST_STATISTICS)
+    return [
+        Chosen(source, draw, tuple(places))
+        for source in sources
+        for draw in range(-groups, min(count, MOST_RINGS // len(sources)))
+        for places in rings.families.values()
+    ]
+
+
+class Pool:
+    def __init__(self, tutor: Tutor, settings: Settings, candidates: Sequence[Chosen]) -> None:
+        self.tutor, self.candidates = tutor, candidates
+        self.width = max(len(each.kept) for each in candidates)
+        # Standardised, a byte each, and a row a feature. A narrower family is padded with zeros.
+        self.features = np.zeros((len(candidates), self.width, len(tutor.weights)), np.int8)
+        together: dict[tuple[Source, int], list[int]] = {}
+        for index, each in enumerate(candidates):
+            together.setdefault((each.source, each.draw), []).append(index)
+        # In the order of a reservoir's blocks, and so of its features.
+        order = sorted(together, key=lambda ring: (ring[0].frame, ring[0].difference, ring[1]))
+        rings = [together[ring] for ring in order]
+        for start in range(0, len(rings), RINGS_AT_ONCE):
+            self._run(settings, rings[start : start + RINGS_AT_ONCE])
+
+    def _run(self, settings: Settings, rings: list[list[int]]) -> None:
+        """A ring is stepped once for all its families."""
+        rows = [
+            self.candidates[ring[0]]
+            ._replace(kept=sum((self.candidates[each].kept for each in ring), ()))
+            .row()
+            for ring in rings
+        ]
+        drawn = self.tutor.examples.draw(replace(settings, units=None, chosen_rings=rows), self.tutor.seed)
+        raw = self.tutor.features(*drawn)
+        columns, done = fit_standardiser(raw).of(raw).astype(np.int8).T, 0
+        for index in (each for ring in rings for each in ring):
+            size = len(self.candidates[index].kept)
+            self.features[index, :size], done = columns[done : done + size], done + size
+
+    def path(self, split: Split, prices: Prices) -> Path:
+        weights = self.tutor.weights[split.lessons]
+        weights = (weights / weights.sum()).astype(np.float32)
+        features = self.features.take(split.lessons, axis=2).astype(np.float32)
+        features -= (features @ weights)[:, :, None]
+        features *= np.sqrt(weights) / FEATURE_UNIT
+        targets = self.tutor.targets(split).astype(np.float32)
+        targets = (targets - weights @ targets) * np.sqrt(weights)[:, None]
+        return select(features, targets, prices, MOST_FEATURES)
+
+    def table(self, path: Path) -> Array:
+        """(rows, features), in deviations."""
+        return self.features.reshape(-1, self.features.shape[2])[path.places].T / FEATURE_UNIT
+
+    def chosen(self, path: Path) -> list[Chosen]:
+        return [
+            self.candidates[index]._replace(
+                kept=tuple(self.candidates[index].kept[p % self.width] for p in run)
+            )
+            for index, run in groupby(path.places.tolist(), lambda place: place // self.width)
+        ]

@@ -1,0 +1,143 @@
+"""What growing needs from a task: a teacher, the targets that it sets, and a verdict on its pupils."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from echomote import compute
+from echomote.model import Array, Reservoir, Signal, Standardiser
+from echomote.training.grow.made_up import make_up
+from echomote.training.job import Score
+from echomote.training.pooled.batches import sum_batches
+from echomote.training.pooled.examples import Examples
+from echomote.training.pooled.standardise import fit_standardiser, in_deviations
+from echomote.training.reservoir.settings import Settings
+from echomote.training.ridge import Moments
+
+MADE_UP = 1000
+MADE_UP_VALUES = 1 << 23
+REAL_WEIGHT = 300  # however few, the real recordings together count as so many made-up ones
+MANY_RECORDINGS = 1000  # with more, the real labels say most, and the teacher is kept small
+TEACHER_UNITS, SMALL_TEACHER_UNITS = 1024, 512
+ENOUGH_HELD_OUT = 500
+
+
+@dataclass(frozen=True)
+class Split:
+    """Places among a tutor's rows."""
+
+    training: Array  # real recordings
+    lessons: Array  # those, and the made-up ones that come from them alone
+    held_out: Array  # real recordings
+    probes: Array  # made up from those
+
+    @property
+    def asked(self) -> Array:
+        return np.concatenate([self.held_out, self.probes])
+
+
+@dataclass(frozen=True)
+class Answers:
+    """For the rows that a split asks about."""
+
+    split: Split
+    teacher: Array
+    pupil: Array | None = None
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A reservoir of chosen rings, with all that its readout is fitted to."""
+
+    signal: Signal
+    reservoir: Reservoir
+    standardiser: Standardiser
+    table: Array  # the tutor's rows, in deviations
+    moments: Moments  # also of the recordings beyond the sample
+
+
+class Tutor(ABC):
+    """Its rows are the sample of the examples, and then made-up recordings."""
+
+    fewest_features = 1  # of a model that is worth offering
+    pupil_folds = 3  # the others only tell how good the teacher is
+
+    def __init__(self, examples: Examples, washout: int, seed: int, threads: int) -> None:
+        self.examples, self.seed, self.threads = examples, seed, threads
+        self.real, self.classes = examples.statistics.recordings, examples.classes[examples.rows]
+        self.count = len(self.real)
+        units = TEACHER_UNITS if self.count <= MANY_RECORDINGS else SMALL_TEACHER_UNITS
+        self.teacher_settings = Settings(
+            units=units, frame=examples.statistics.shortest_frame, washout=washout, precision="int"
+        )
+        fitting = MADE_UP_VALUES * self.count // self.real.values.size
+        self.made_up, self.parents = make_up(
+            self.real, self.classes, int(np.clip(fitting, 16, MADE_UP)), seed
+        )
+        weights = examples.weights[examples.rows]
+        self.weights = np.append(weights * max(1, REAL_WEIGHT / self.count), weights[self.parents[:, 0]])
+        self.whole = self.split(np.arange(self.count), np.arange(0))
+        self._taught: dict[bytes, Array] = {}
+
+    def split(self, training: Array, held_out: Array) -> Split:
+        own = self.count + np.flatnonzero(np.isin(self.parents, training).all(axis=1))
+        probes = self.count + np.flatnonzero(np.isin(self.parents[:, 0], held_out))
+        return Split(training, np.append(training, own), held_out, probes)
+
+    def splits(self, folds: int) -> list[Split]:
+        """As many as it takes to hold out enough. There are none where every class has one recording."""
+        few = self.examples.groups is not None or self.count > MANY_RECORDINGS
+        found: list[Split] = []
+        for training, fold in self.examples.splits(min(folds, 5) if few else folds, self.seed):
+            if len(found) < 2 or sum(len(each.held_out) for each in found) < ENOUGH_HELD_OUT:
+                held_out = np.setdiff1d(fold, training)
+                found += [self.split(training, held_out)] if len(held_out) else []
+        return found
+
+    def features(self, signal: Signal, reservoir: Reservoir) -> Array:
+        parts = (self.real, self.made_up)
+        return np.vstack([compute.features(signal, reservoir, part, self.threads) for part in parts])
+
+    @cached_property
+    def teacher_bank(self) -> tuple[Reservoir, Array]:
+        signal, reservoir = self.examples.draw(self.teacher_settings, self.seed)
+        return reservoir, self.features(signal, reservoir)
+
+    def taught(self, split: Split) -> Array:
+        """What a teacher that saw only the split's training recordings says of every row."""
+        if (key := split.training.tobytes()) not in self._taught:
+            self._taught[key] = self.expert(*self.teacher_bank, split)
+        return self._taught[key]
+
+    def lesson(self, settings: Settings) -> Lesson:
+        examples, (signal, reservoir) = self.examples, self.examples.draw(settings, self.seed)
+        raw = self.features(signal, reservoir)
+        standardiser = fit_standardiser(raw)
+        table, rows = in_deviations(standardiser, raw), slice(self.count * examples.sampled, None)
+        moments = Moments.of(table[rows], self.targets(self.whole)[rows], self.weights[rows])
+        if examples.sampled:
+            moments += sum_batches(examples, signal, reservoir, standardiser, self.threads)
+        return Lesson(signal, reservoir, standardiser, table, moments)
+
+    @abstractmethod
+    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> Array:
+        """The outputs for every row of a drawn bank that is fitted to the training recordings in the usual way."""
+
+    @abstractmethod
+    def targets(self, split: Split) -> Array:
+        """For the split's lessons."""
+
+    @abstractmethod
+    def pupils(self, table: Array, split: Split, sizes: Sequence[int]) -> list[Array]:
+        """For the rows asked about, the outputs of a readout on each number of the table's first features."""
+
+    def as_pupil(self, outputs: Array, split: Split) -> Array:
+        """An expert's outputs, as `pupils` gives them."""
+        return outputs[split.asked]
+
+    @abstractmethod
+    def verdict(self, answers: Sequence[Answers]) -> Score:
+        """The first few have a pupil's outputs."""
