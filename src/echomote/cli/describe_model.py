@@ -4,6 +4,7 @@ from typing import Any
 
 from echomote.cli.output import print_table, say
 from echomote.cli.tasks import Task, task_name_of
+from echomote.report.front import choice_in_words, front_table, time_in_words
 
 
 def model_summary(estimator: Any, task: Task) -> dict[str, Any]:
@@ -18,7 +19,7 @@ def model_summary(estimator: Any, task: Task) -> dict[str, Any]:
         "settings": {
             name: value
             for name, value in estimator.get_params().items()
-            if value != defaults[name] and name != "n_jobs"
+            if value != defaults[name] and name not in ("n_jobs", "chosen_rings")
         },
     }
     if model.decision:
@@ -28,14 +29,18 @@ def model_summary(estimator: Any, task: Task) -> dict[str, Any]:
         summary["model_bytes"] = size
     if reservoir := model.reservoir:
         summary |= {"topology": estimator.topology, "units": reservoir.units, "features": reservoir.features}
+        summary["chosen"] = bool(getattr(estimator, "chosen_rings", None))
         summary |= {"state_bits": reservoir.bits, "max_steps": reservoir.max_steps}
     if budget := notes.get("budget"):
-        summary |= {name: budget.get(name) for name in ("target", "flash_bytes", "ram_bytes")}
+        summary |= {
+            name: budget.get(name) for name in ("target", "flash_bytes", "ram_bytes", "milliseconds", "load")
+        }
         summary["budget"] = budget
         summary |= {budget["unit"]: budget["cost"]} if budget.get("unit") else {}
     if search := notes.get("search"):
         trials = {trial["number"]: trial for trial in search["trials"]}
         summary |= {"trials": len(trials), "chosen_trial": search["chosen"]}
+        summary |= {"tolerance": search.get("tolerance", 0), "limited_by": search.get("limited_by", [])}
         summary["front"] = [trials[number] for number in search["front"]]
     summary |= {name: notes[name] for name in ("reading", "trained") if name in notes}
     return summary | task.describe(estimator)
@@ -45,9 +50,8 @@ def model_facts(summary: dict[str, Any]) -> dict[str, str]:
     kind = f"{summary['estimator']}, {summary['precision']}"
     if "units" in summary:
         number = "float" if summary["precision"] == "float" else f"{summary['state_bits']}-bit"
-        kind = (
-            f"{summary['topology']} of {summary['units']:,} {number} units, {summary['features']:,} features"
-        )
+        units = f"{summary['units']:,} {'chosen ' * summary['chosen']}{number} units"
+        kind = f"{summary['topology']} of {units}, {summary['features']:,} features"
     rate = f" at {summary['sample_rate']:g} Hz" if summary["sample_rate"] else ""
     facts = {
         "Model": kind,
@@ -67,6 +71,8 @@ def model_facts(summary: dict[str, Any]) -> dict[str, str]:
         facts["Flash"] = within(budget.get("flash_bytes"), budget.get("max_flash"), "B")
         facts["RAM"] = within(budget.get("ram_bytes"), budget.get("max_ram"), "B")
         facts["Time"] = within(budget.get("cost"), budget.get("max_cycles"), budget.get("unit"))
+        facts["Time"] += f"; {time_in_words(budget)}" if facts["Time"] and "milliseconds" in budget else ""
+        facts["Choice"] = choice_in_words(summary)
     return facts
 
 
@@ -94,12 +100,9 @@ def settings_in_words(settings: dict[str, Any]) -> str:
 
 
 def print_front(summary: dict[str, Any]) -> None:
-    from echomote.report.scores import front_table
-
     front = [trial for trial in summary.get("front", ()) if "flash_bytes" in trial]
     if len(front) < 2:
         return
-    unit = summary.get("budget", {}).get("unit") or "instructions"
-    header, rows = front_table(front, summary["chosen_trial"], unit)
+    header, rows = front_table(front, summary["chosen_trial"], summary.get("budget", {}))
     say(f"\nValidation {header[1].lower()} against estimated cost. `train ... --pick TRIAL` keeps another.")
     print_table(header, rows)

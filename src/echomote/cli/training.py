@@ -13,7 +13,7 @@ from echomote.errors import InputError
 
 _MODEL, _SEARCH, _DEVICE, _ROWS = "The model", "The search", "On the device", "The perceptron"
 COMMON_FLAGS = BUDGET_FLAGS | {"precision", "seed", "jobs", "trials"}
-SEARCH_FLAGS = frozenset({"timeout", "sampler", "study", "pick"})
+SEARCH_FLAGS = frozenset({"timeout", "sampler", "study", "pick", "tolerance"})
 RESERVOIR_FLAGS = COMMON_FLAGS | SEARCH_FLAGS | {"topology", "units", "settings"}
 STREAM_FLAGS = frozenset({"trigger", "smoothing", "min_confidence"})
 
@@ -72,12 +72,25 @@ class Training(Budget):
         str | None,
         option("LABEL[,LABEL]", "For --task anomaly on labelled data: the normal classes.", _DEVICE),
     ] = None
-    trials: Annotated[int | None, option("N", "Default: up to 32. 0: no search.", _SEARCH, min=0)] = None
+    tolerance: Annotated[
+        float | None,
+        option(
+            "POINTS",
+            "Keep the cheapest model this near the best accuracy. Default: 0.5 with only a --target, else 0.",
+            _SEARCH,
+            min=0,
+            max=100,
+        ),
+    ] = None
+    trials: Annotated[
+        int | None,
+        option("N", "Default: up to 32, or 2 where rings are chosen. 0: no search.", _SEARCH, min=0),
+    ] = None
     timeout: Annotated[float | None, option("SECONDS", "Start no trial after this.", _SEARCH, min=0)] = None
     sampler: Annotated[str | None, option("tpe|gp", "gp needs PyTorch. Default: tpe.", _SEARCH)] = None
-    pick: Annotated[
-        int | None, option("TRIAL", "Keep this trial of the front, not the most accurate.", _SEARCH, min=0)
-    ] = None
+    pick: Annotated[int | None, option("TRIAL", "Keep this trial of the front instead.", _SEARCH, min=0)] = (
+        None
+    )
     seed: Annotated[
         int, option("N", "The same seed gives the same model.", _SEARCH, min=0, max=2**31 - 1)
     ] = 0
@@ -116,7 +129,7 @@ class Training(Budget):
         """For `ESNSearch`, apart from its space."""
         given = self.given()
         names = {"trials": "n_trials", "timeout": "timeout", "sampler": "sampler", "jobs": "n_jobs"}
-        names |= {name: name for name in [*BUDGET_FLAGS, "study"]}
+        names |= {name: name for name in [*BUDGET_FLAGS, "study", "tolerance"]}
         return {names[name]: given[name] for name in names if name in given} | {"random_state": self.seed}
 
     def stream_keywords(self, window: Any, hop: Any) -> dict[str, Any]:

@@ -83,14 +83,3 @@ def class_table(scores: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
         unseen = " (never trained on)" * (label in scores["unseen_labels"])
         rows.append([label + unseen, f"{row['count']:,}", *shares])
     return ["Class", "Count", "Precision", "Recall", "F1"], rows
-
-
-def front_table(front: list[dict[str, Any]], chosen: int, unit: str) -> tuple[list[str], list[list[str]]]:
-    """A header, and a row for each of these trials."""
-    titles = {"accuracy": "Accuracy", "nmse": "NMSE", "score": "Score"}
-    figure, rows = next(name for name in titles if front[0].get(name) is not None), []
-    for trial in front:
-        costs = (f"{trial.get(name) or 0:,.0f}" for name in ("flash_bytes", "ram_bytes", "cost"))
-        quality = format(trial[figure], ".1%" if figure == "accuracy" else ".4g")
-        rows.append([f"{trial['number']}{' (kept)' * (trial['number'] == chosen)}", quality, *costs])
-    return ["Trial", titles[figure], "Flash B", "RAM B", unit.capitalize()], rows

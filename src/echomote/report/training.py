@@ -1,7 +1,6 @@
 """The report's sections on how a model was found, and how it fits its chip. They suit any task."""
 
 from collections.abc import Mapping
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from echomote.report import Section
 from echomote.report.figures import ACCENT, ALARM, MUTED, drawing, embed
-from echomote.report.scores import front_table
+from echomote.report.front import front_table
 from echomote.targets.chips import TARGETS
 
 
@@ -17,9 +16,11 @@ def training_sections(notes: Mapping[str, Any]) -> list[Section]:
     """`notes` are an estimator's `notes_`."""
     search, budget = notes.get("search") or {"trials": []}, notes.get("budget")
     scored = [trial for trial in search["trials"] if trial.get("score") is not None]
-    sections = [_progress(scored, search["chosen"])] if len(scored) > 1 else []
+    # The sizes of one grown model are no sequence of attempts.
+    is_grown = any("chosen_rings" in trial.get("params", ()) for trial in scored)
+    sections = [_progress(scored, search["chosen"])] if len(scored) > 1 and not is_grown else []
     if len(costed := [trial for trial in scored if "flash_bytes" in trial]) > 1:
-        sections.append(_front(costed, search, (budget or {}).get("unit") or "instructions"))
+        sections.append(_front(costed, search, budget or {}))
     if budget and budget.get("target") in TARGETS:
         sections.append(_memory(budget))
     return sections
@@ -53,10 +54,10 @@ def _progress(trials: list[dict[str, Any]], chosen: int) -> Section:
         return Section("Search", text, [embed(figure)])
 
 
-def _front(trials: list[dict[str, Any]], search: dict[str, Any], unit: str) -> Section:
+def _front(trials: list[dict[str, Any]], search: dict[str, Any], budget: Mapping[str, Any]) -> Section:
     numbers = np.array([trial["number"] for trial in trials])
     on_front, kept = np.isin(numbers, search["front"]), numbers == search["chosen"]
-    costs = {"flash_bytes": "flash, B", "ram_bytes": "RAM, B", "cost": unit}
+    costs = {"flash_bytes": "flash, B", "ram_bytes": "RAM, B", "cost": budget.get("unit") or "instructions"}
     with drawing(3.0) as figure:
         panels = figure.subplots(1, len(costs), sharey=True)
         quality = _quality(trials, panels[0])
@@ -72,8 +73,8 @@ def _front(trials: list[dict[str, Any]], search: dict[str, Any], unit: str) -> S
             panel.xaxis.set_major_formatter(EngFormatter(sep=""))
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
         image = embed(figure)
-    front = sorted(compress(trials, on_front), key=lambda trial: trial["flash_bytes"])
-    header, rows = front_table(front, search["chosen"], unit)
+    by_number = {trial["number"]: trial for trial in trials}
+    header, rows = front_table([by_number[number] for number in search["front"]], search["chosen"], budget)
     text = "Costs are estimates. To keep another trial, train again with the same options and --pick TRIAL."
     return Section(f"{header[1]} against cost", text, [image], header, rows)
 

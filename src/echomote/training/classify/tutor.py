@@ -15,6 +15,8 @@ from echomote.training.pooled.calibration import fit_sharpness, match_sharpness,
 from echomote.training.pooled.standardise import scores_of
 from echomote.training.ridge import Moments
 
+LOGISTIC_FEATURES = 192  # with more, LDA is as good
+RESIDUAL_SHARE = 0.5
 # The teacher's lead over a pupil on real recordings, as a share of the lead that it claims on made-up ones.
 REAL_LEAD = 0.5
 # Real recordings on which the two disagree. At so many, what was seen there counts as much as that forecast.
@@ -35,24 +37,36 @@ class LabelTutor(Tutor):
         made_up = softmax(self.taught(split)[split.lessons[len(split.training) :]], axis=1)
         return np.vstack([self.examples.targets(self.examples.rows[split.training]), made_up])
 
+    def renewed(self, table: Array, split: Split) -> Array | None:
+        """Ridge's residual is much about rows that are already right. So a small model also follows the gradient of
+        its logistic loss, which is about those in doubt."""
+        targets, weights = self.targets(split), self.weights[split.lessons]
+        if table.shape[1] > LOGISTIC_FEATURES:
+            return targets
+        solution, bias = fit_logistic(table, targets, weights)
+        gradient = targets - softmax(table @ solution.T + bias, axis=1)
+        solution, bias = Pupil(Moments.of(table, targets, weights)).ridge(table.shape[1])
+        residual = targets - table @ solution - bias
+        sizes = [max(float(np.linalg.norm(each)), 1e-9) for each in (gradient, residual)]
+        return np.hstack([gradient / sizes[0], RESIDUAL_SHARE * residual / sizes[1]])
+
     def pupils(self, table: Array, split: Split, sizes: Sequence[int]) -> list[Array]:
-        pupil = Pupil(Moments.of(table[split.lessons], self.targets(split), self.weights[split.lessons]))
-        asked = table[split.asked]
-        return [asked[:, : len(weights)] @ weights + bias for weights, bias in map(pupil.lda, sizes)]
+        lessons, asked = (
+            (table[split.lessons], self.targets(split), self.weights[split.lessons]),
+            table[split.asked],
+        )
+        pupil = Pupil(Moments.of(*lessons))
+        solved = {size: _solve(_kind("auto", size), pupil, size, *lessons) for size in set(sizes)}
+        return [asked[:, :size] @ solved[size][0] + solved[size][1] for size in sizes]
 
     def readout(self, lesson: Lesson, kind: str, alpha: float | None) -> Solved:
         """The rings were chosen to fit the real labels, so only the teacher can say how sure to be."""
         pupil, targets = Pupil(lesson.moments, alpha), self.targets(self.whole)
-        kind = "lda" if kind == "auto" else kind
-        if kind == "logistic":
-            weights, bias = fit_logistic(lesson.table, targets, self.weights)
-        else:
-            transposed, bias = (pupil.lda if kind == "lda" else pupil.ridge)(pupil.size)
-            weights = transposed.T
-        made_up = slice(self.count, None)
-        scores = lesson.table[made_up] @ weights.T + bias
+        kind, made_up = _kind(kind, pupil.size), slice(self.count, None)
+        weights, bias = _solve(kind, pupil, pupil.size, lesson.table, targets, self.weights)
+        scores = lesson.table[made_up] @ weights + bias
         sharpness = match_sharpness(scores, targets[made_up], self.weights[made_up])
-        return Solved(kind, pupil.alpha, weights, bias, sharpness)
+        return Solved(kind, pupil.alpha, weights.T, bias, sharpness)
 
     def verdict(self, answers: Sequence[Answers]) -> Score:
         """The teacher's accuracy, less its lead over the pupil.
@@ -83,6 +97,20 @@ class LabelTutor(Tutor):
         """Each row asked about counts once, but for its class's weight."""
         parents = self.parents[split.probes - self.count, 0]
         return self.weights[np.append(split.held_out, parents)]
+
+
+def _kind(wanted: str, features: int) -> str:
+    return wanted if wanted != "auto" else "logistic" if features <= LOGISTIC_FEATURES else "lda"
+
+
+def _solve(
+    kind: str, pupil: Pupil, size: int, table: Array, targets: Array, weights: Array
+) -> tuple[Array, Array]:
+    """The weights (features, classes) and biases, for the first `size` features."""
+    if kind != "logistic":
+        return (pupil.lda if kind == "lda" else pupil.ridge)(size)
+    solution, bias = fit_logistic(table[:, :size], targets, weights)
+    return solution.T, bias
 
 
 def _claimed_lead(teacher: Array, pupil: Array) -> Array:

@@ -1,15 +1,20 @@
 """Forward selection: again and again, adds the features that most lower the ridge residual for their cost."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.linalg
 
 from echomote.model import Array
 
+FIRST_LOOK, NEXT_LOOK = 8, 1.25  # features at which the targets are first renewed; and then each such growth
 PENALTY = 0.01  # of a feature's variance
 SHORTLIST = 48  # candidates whose gain is worked out exactly at each step
 OVERLAP = 0.7  # in the guess that makes the shortlist, each further feature of a ring counts this much less
 STRIDE = 1 / 6  # of the cost aimed at, added to each step's: by gain for cost alone, crumbs fill the budget
+
+Renew = Callable[[list[int]], Array | None]  # from the features so far, the targets to go on with
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,12 @@ class _Residuals:
             gram -= share * row[:, None]
         return np.column_stack(orders), np.column_stack(gains)
 
+    def aim_at(self, targets: Array, places: list[int]) -> None:
+        """Replaces the targets, by what the chosen features leave of these."""
+        cross, factor = self.features @ targets, self.factor[: self.size]
+        cross -= factor.T @ scipy.linalg.solve_triangular(factor[:, places].T, cross[places], lower=True)
+        self.cross = cross.reshape(*self.cross.shape[:2], -1)
+
     def take(self, candidate: int, own: Array) -> None:
         places, before = candidate * self.width + own, self.factor[: self.size]
         root = np.linalg.inv(np.linalg.cholesky(self.gram[candidate][np.ix_(own, own)]))
@@ -88,7 +99,7 @@ def _gains(gram: Array, cross: Array, taken: Array) -> Array:
     return np.where(taken, -1, np.einsum("cft,cft->cf", cross, cross) / variances)
 
 
-def select(features: Array, targets: Array, prices: Prices, most: int) -> Path:
+def select(features: Array, targets: Array, prices: Prices, most: int, renew: Renew) -> Path:
     """`features` are (candidates, width, rows) and `targets` (rows, targets): float32, centred, and weighted so
     that a product of two is their covariance. It ends when nothing more fits, or at `most` features."""
     residuals = _Residuals(features, targets, most)
@@ -96,7 +107,11 @@ def select(features: Array, targets: Array, prices: Prices, most: int) -> Path:
     counts, needs = np.arange(1, residuals.width + 1)[:, None], prices.needs.astype(float)
     places: list[int] = []
     totals: list[float] = []
+    due: float = FIRST_LOOK
     while len(places) < most:
+        if len(places) >= due and (renewed := renew(places)) is not None:
+            residuals.aim_at(renewed, places)
+            due = NEXT_LOOK * len(places)
         costs = (own + needs @ (prices.shared * ~paid[:, None]))[:, None] + counts * prices.feature
         fits = (costs <= prices.room - spent).all(axis=2)
         if not places and not fits.any():  # prices are rough, and the caller knows that something fits

@@ -33,7 +33,9 @@ def grow(pool: Pool, prices: Prices, splits: Sequence[Split], threads: int) -> t
 
     def run(split: Split) -> tuple[Path, list[Array]]:
         path = pool.path(split, prices)
-        return path, tutor.pupils(pool.table(path), split, rungs(path, tutor)) if len(split.held_out) else []
+        return path, tutor.pupils(pool.table(path.places), split, rungs(path, tutor)) if len(
+            split.held_out
+        ) else []
 
     tutor.teacher_bank  # noqa: B018  (made here, before the threads ask for it)
     (path, _), *folds = _each(run, [tutor.whole, *splits[: tutor.pupil_folds]], threads)

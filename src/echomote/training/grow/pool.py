@@ -81,13 +81,19 @@ class Pool:
         features = self.features.take(split.lessons, axis=2).astype(np.float32)
         features -= (features @ weights)[:, :, None]
         features *= np.sqrt(weights) / FEATURE_UNIT
-        targets = self.tutor.targets(split).astype(np.float32)
-        targets = (targets - weights @ targets) * np.sqrt(weights)[:, None]
-        return select(features, targets, prices, MOST_FEATURES)
 
-    def table(self, path: Path) -> Array:
+        def weighted(targets: Array) -> Array:
+            return ((targets - weights @ targets) * np.sqrt(weights)[:, None]).astype(np.float32)
+
+        def renew(places: list[int]) -> Array | None:
+            targets = self.tutor.renewed(self.table(places)[split.lessons], split)
+            return None if targets is None else weighted(targets)
+
+        return select(features, weighted(self.tutor.targets(split)), prices, MOST_FEATURES, renew)
+
+    def table(self, places: Array | list[int]) -> Array:
         """(rows, features), in deviations."""
-        return self.features.reshape(-1, self.features.shape[2])[path.places].T / FEATURE_UNIT
+        return self.features.reshape(-1, self.features.shape[2])[places].T / FEATURE_UNIT
 
     def chosen(self, path: Path) -> list[Chosen]:
         return [

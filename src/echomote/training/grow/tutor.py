@@ -130,6 +130,10 @@ class Tutor(ABC):
     def targets(self, split: Split) -> Array:
         """For the split's lessons."""
 
+    def renewed(self, table: Array, split: Split) -> Array | None:
+        """Better targets, given the features chosen so far; or None to go on with the same."""
+        return None
+
     @abstractmethod
     def pupils(self, table: Array, split: Split, sizes: Sequence[int]) -> list[Array]:
         """For the rows asked about, the outputs of a readout on each number of the table's first features."""
