@@ -22,6 +22,9 @@ endif()
 
 nanobind_add_module(_native NOMINSIZE module.cpp plan.cpp kernel.cpp)
 
+# GCC would otherwise undo the interleaving of independent operations.
+set_source_files_properties(lanes.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
+
 # The same kernel sources, once for each instruction set.
 function(add_kernels name vector_bytes)
   add_library(kernels_${name} OBJECT lanes.cpp series.cpp finish.cpp)

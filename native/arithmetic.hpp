@@ -77,13 +77,26 @@ struct FloatArithmetic {
     KERNEL Floats times(Floats value, Word weight) { return value * from_word<float>(weight); }
     KERNEL Floats start(Word bias) { return from_word<float>(bias) - Floats{}; }
 
+    // tanh, short of its division. The vectors take each operation in turn, so that none waits for its last.
+    template <int COUNT> void tanh_ratio(const Floats *drives, Floats (&over)[COUNT], Floats (&under)[COUNT]) const {
+#define EACH_DRIVE _Pragma("GCC unroll 4") for (int i = 0; i < COUNT; ++i)
+        Floats value[COUNT], square[COUNT];
+        EACH_DRIVE value[i] = clamp(drives[i], range);
+        EACH_DRIVE square[i] = value[i] * value[i], over[i] = numerator[3], under[i] = denominator[3];
+#pragma GCC unroll 3
+        for (int power = 2; power >= 0; --power) {
+            EACH_DRIVE over[i] *= square[i], under[i] *= square[i];
+            EACH_DRIVE over[i] += numerator[power], under[i] += denominator[power];
+        }
+        EACH_DRIVE over[i] *= value[i];
+    }
+
     template <Activation KIND> Floats activate(Floats drive) const {
         if (KIND == LINEAR) return drive;
         if (KIND == HARD_TANH) return clamp(drive, Floats{} + 1.0f);
-        const Floats value = clamp(drive, range), square = value * value;
-        const Floats *p = numerator, *q = denominator;
-        return value * (((square * p[3] + p[2]) * square + p[1]) * square + p[0]) /
-               (((square * q[3] + q[2]) * square + q[1]) * square + q[0]);
+        Floats over[1], under[1];
+        tanh_ratio(&drive, over, under);
+        return over[0] / under[0];
     }
 
     Floats leak_toward(Floats state, Floats target) const { return state + (target - state) * leak; }

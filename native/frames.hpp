@@ -25,10 +25,11 @@ template <class From, class To> KERNEL void transpose_square(From from, To to) {
 
 // The recordings that share the lanes. Lanes past `used` have no steps.
 template <int LANES> struct Group {
-    const int64_t *rows;
-    int used;
+    const int64_t *rows = nullptr;
+    int used = 0;
     int64_t lengths[LANES] = {}, longest = 0;
 
+    Group() = default;
     Group(const PoolJob &job, size_t first) : rows(job.rows + first), used((int)lesser<size_t>(LANES, job.row_count - first)) {
         for (int lane = 0; lane < used; ++lane) longest = greater(longest, lengths[lane] = job.lengths[rows[lane]]);
     }

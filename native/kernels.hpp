@@ -54,7 +54,7 @@ struct Network {
     int tap_count, block_count;
     const Tap *taps;
     const Block *blocks;
-    size_t features;
+    size_t units, features;
 };
 
 struct PoolJob {

@@ -3,6 +3,8 @@
 // Time goes by in chunks. Each tap frames the chunk, then each chain of blocks runs through those frames while
 // its units stay in the first-level cache. A lane whose recording has ended has its sums copied out and runs on,
 // unread, so the inner loop needs no masks.
+//
+// Where there are enough recordings, a unit has two vectors of them, which share the loads of its sources and weights.
 #include <cstdlib>
 #include <initializer_list>
 
@@ -11,6 +13,9 @@
 
 namespace echomote {
 namespace {
+
+// Beyond this, twice the states cost more in the cache than the shared loads save.
+constexpr size_t MOST_PAIRED_UNITS = 2048;
 
 template <class Arithmetic> class Lanes {
     using V = typename Arithmetic::Vector;
@@ -27,25 +32,30 @@ template <class Arithmetic> class Lanes {
 
     const Network &network;
     const PoolJob &job;
-    Frames<Arithmetic> framer;
+    Frames<Arithmetic> framers[2];
+    Group<LANES> groups[2];
+    int width = 1;  // vectors a unit, and groups in use
     V *frames = nullptr;
     Units *units = nullptr;
-    int32_t *pooled_frames = nullptr;  // [tap][lane]
-    const int64_t *rows = nullptr;
-    int used_lanes = 0;
+    int32_t *pooled_frames = nullptr;  // [tap][group][lane]
 
 public:
-    Lanes(const Network &network, const PoolJob &job) : network(network), job(job), framer(network, job) {}
+    Lanes(const Network &network, const PoolJob &job) : network(network), job(job), framers{{network, job}, {network, job}} {}
 
     bool run() {
+        const int widest = width = job.row_count > LANES && network.units <= MOST_PAIRED_UNITS ? 2 : 1;
         Arena sizing{nullptr};
         lay_out(sizing);
         char *memory = (char *)aligned_alloc(64, sizing.used);
         if (!memory) return false;
-        for (size_t first = 0; first < job.row_count && !*job.stop; first += LANES) {
-            Arena arena{(char *)memset(memory, 0, sizing.used)};
+        for (size_t first = 0; first < job.row_count && !*job.stop; first += width * LANES) {
+            groups[0] = {job, first};
+            width = widest == 2 && first + LANES < job.row_count ? 2 : 1;
+            if (width == 2) groups[1] = {job, first + LANES};
+            if (4 * groups[1].longest < 3 * groups[0].longest) width = 1;  // it would idle for longer than it saves
+            Arena arena{memory};
             lay_out(arena);
-            run_group(Group<LANES>(job, first));
+            run_groups();
         }
         free(memory);
         return true;
@@ -53,14 +63,14 @@ public:
 
 private:
     void lay_out(Arena &arena) {
-        framer.lay_out(arena);
-        pooled_frames = arena.take<int32_t>((size_t)network.tap_count * LANES);
-        frames = arena.take<V>((size_t)CHUNK * network.channels);
+        for (int g = 0; g < width; ++g) framers[g].lay_out(arena);
+        pooled_frames = arena.take<int32_t>((size_t)network.tap_count * width * LANES);
+        frames = arena.take<V>((size_t)CHUNK * network.channels * width);
         units = arena.take<Units>(network.block_count);
         size_t feature = 0;
         for (int b = 0; b < network.block_count; ++b) {
             const Block &block = network.blocks[b];
-            const size_t size = (size_t)block.quads * QUAD;
+            const size_t size = (size_t)block.quads * QUAD * width;
             Units own{arena.take<V>(size), arena.take<V>(size), {}, feature, 0, 0};
             for (int kind = 0; kind < POOLING_KINDS; ++kind) {
                 if (!(block.pooling >> kind & 1)) continue;
@@ -68,21 +78,28 @@ private:
                 feature += (size_t)block.units * (kind == SEGMENTS ? block.segments : 1);
             }
             if (!units) continue;
-            for (size_t i = 0; own.sums[MAX] && i < size; ++i) own.sums[MAX][i] = V{} + Arithmetic::LOWEST;
+            memset(own.state, 0, size * sizeof(V));
+            for (int kind = MEAN; kind < POOLING_KINDS; ++kind) {
+                const V start = kind == MAX ? V{} + Arithmetic::LOWEST : V{};
+                for (size_t i = 0; own.sums[kind] && i < size; ++i) own.sums[kind][i] = start;
+            }
             units[b] = own;
         }
     }
 
-    void run_group(const Group<LANES> &group) {
-        rows = group.rows, used_lanes = group.used;
+    void run_groups() {
         for (int t = 0; t < network.tap_count; ++t)
-            for (int lane = 0, frame = network.taps[t].frame; lane < LANES; ++lane)
-                pooled_frames[t * LANES + lane] = (int32_t)group.lengths[lane] / frame - network.washout / frame;
-        for (int64_t start = 0; start < group.longest && !*job.stop; start += CHUNK) {
-            const int steps = (int)lesser<int64_t>(CHUNK, group.longest - start);
-            framer.load(group, start, steps);
+            for (int i = 0, frame = network.taps[t].frame; i < width * LANES; ++i)
+                pooled_frames[t * width * LANES + i] =
+                    (int32_t)groups[i / LANES].lengths[i % LANES] / frame - network.washout / frame;
+        const int64_t longest = greater(groups[0].longest, groups[width - 1].longest);
+        for (int64_t start = 0; start < longest && !*job.stop; start += CHUNK) {
+            const int steps = (int)lesser<int64_t>(CHUNK, longest - start);
+            for (int g = 0; g < width; ++g) framers[g].load(groups[g], start, steps);
             for (int t = 0; t < network.tap_count; ++t) {
-                const int count = framer.make(t, start, steps, frames, network.channels, 1);
+                int count = 0;
+                for (int g = 0; g < width; ++g)
+                    count = framers[g].make(t, start, steps, frames + g, network.channels * width, width);
                 const int64_t first = start / network.taps[t].frame - network.washout / network.taps[t].frame;
                 for (int b = 0; count && b < network.block_count; ++b)
                     if (network.blocks[b].tap == t) run_chain(b, first, count);
@@ -91,14 +108,14 @@ private:
     }
 
     void run_chain(int head, int64_t first_frame, int count) {
-        const int32_t *totals = pooled_frames + network.blocks[head].tap * LANES;
+        const int32_t *totals = pooled_frames + network.blocks[head].tap * width * LANES;
         int end = head + 1;
         while (end < network.block_count && network.blocks[end].tap < 0) ++end;
         // A lone block takes all the frames in one go; the layers of a chain take turns.
         const int stride = end == head + 1 ? count : 1;
         for (int f = 0; f < count; f += stride)
             for (int b = head; b < end; ++b) {
-                const V *inputs = b == head ? frames + f * network.channels : units[b - 1].state;
+                const V *inputs = b == head ? frames + f * network.channels * width : units[b - 1].state;
                 units[b].frame = first_frame + f;
                 switch (network.blocks[b].activation) {
                 case TANH: run_block<TANH>(b, totals, inputs, stride); break;
@@ -113,44 +130,63 @@ private:
         const Arithmetic arithmetic(network, block);
         Units &own = units[b];
         for (int f = 0; f < count && !*job.stop; ++f) {
-            step<KIND>(arithmetic, block, own, inputs + f * network.channels, own.frame < 0 ? 0 : block.pooling);
+            (width == 2 ? drive<2> : drive<1>)(block, inputs + f * network.channels * width, own.state, own.next);
+            settle<KIND>(arithmetic, own, block.quads * QUAD * width, own.frame < 0 ? 0 : block.pooling);
             V *stepped = own.next;
             own.next = own.state, own.state = stepped;
             if (++own.frame > 0 && own.frame >= own.next_event) collect(block, own, totals);
         }
     }
 
-    KERNEL void add_terms(V (&drive)[QUAD], const Terms &terms, int quad, const V *values) {
+#define EACH_GROUP _Pragma("GCC unroll 2") for (int g = 0; g < WIDTH; ++g)
+
+    template <int WIDTH> KERNEL void add_terms(V (&sums)[QUAD][WIDTH], const Terms &terms, int quad, const V *values) {
         const size_t first = (size_t)quad * terms.count * QUAD;
         const Word *weight = terms.weights + first;
         if (terms.sources) {
             const int32_t *source = terms.sources + first;
-            for (int j = 0; j < terms.count; ++j, weight += QUAD, source += QUAD)
-#pragma GCC unroll 4
-                for (int i = 0; i < QUAD; ++i) {
-                    // Sources come multiplied by 8, so that the address needs no shift of its own.
-                    const V value = *(const V *)((const char *)values + (size_t)(uint32_t)source[i] * (sizeof(V) / 8));
-                    drive[i] += Arithmetic::times(value, weight[i]);
-                }
+            for (int j = 0; j < terms.count; ++j, weight += QUAD, source += QUAD) EACH_UNIT {
+                // Sources come multiplied by 8, which leaves the least shifting to do.
+                const V *value = (const V *)((const char *)values + (size_t)(uint32_t)source[i] * (WIDTH * sizeof(V) / 8));
+                if (WIDTH > 1) __asm__("" : "+r"(value));  // one address, as x86 takes longer over indexed ones
+                EACH_GROUP sums[i][g] += Arithmetic::times(value[g], weight[i]);
+            }
         } else {
-            for (int j = 0; j < terms.count; ++j, weight += QUAD)
-#pragma GCC unroll 4
-                for (int i = 0; i < QUAD; ++i) drive[i] += Arithmetic::times(values[terms.columns[j]], weight[i]);
+            for (int j = 0; j < terms.count; ++j, weight += QUAD) {
+                const V *value = values + terms.columns[j] * WIDTH;
+                EACH_UNIT EACH_GROUP sums[i][g] += Arithmetic::times(value[g], weight[i]);
+            }
         }
     }
 
-    // Takes its descriptions by value: vector stores may alias anything, and would force them to be read again.
-    template <Activation KIND>
-    KERNEL void step(const Arithmetic &arithmetic, const Block block, const Units own, const V *inputs,
-                     unsigned pooling) {
-        for (int quad = 0; quad < block.quads; ++quad) {
-            const int first = quad * QUAD;
+    // A step has two passes, as each is one long chain of latencies: a short loop lets the processor overlap its rounds.
+    // Descriptions are copied: vector stores may alias anything, and would force them to be read again.
+    template <int WIDTH> static void drive(const Block &described, const V *inputs, const V *state, V *drives) {
+        const Block block = described;
+        for (int quad = 0; quad < block.quads; ++quad, drives += QUAD * WIDTH) {
+            V sums[QUAD][WIDTH];
+            EACH_UNIT EACH_GROUP sums[i][g] = Arithmetic::start(block.bias[quad * QUAD + i]);
+            add_terms(sums, block.input, quad, inputs);
+            add_terms(sums, block.recurrent, quad, state);
+            EACH_UNIT EACH_GROUP drives[i * WIDTH + g] = sums[i][g];
+        }
+    }
+
+    // Turns the drives in `next` into states, and pools them.
+    template <Activation KIND> KERNEL void settle(const Arithmetic &arithmetic, const Units own, int vectors, unsigned pooling) {
+        // A division is slow, so the next quad's polynomials are worked out meanwhile.
+        constexpr bool DIVIDES = KIND == TANH && !Arithmetic::INTEGER;
+        [[maybe_unused]] V over[QUAD], under[QUAD];
+        if constexpr (DIVIDES) arithmetic.tanh_ratio(own.next, over, under);
+        for (int first = 0; first < vectors; first += QUAD) {
             const V *old = own.state + first;
             V x[QUAD];
-            EACH_UNIT x[i] = Arithmetic::start(block.bias[first + i]);
-            add_terms(x, block.input, quad, inputs);
-            add_terms(x, block.recurrent, quad, own.state);
-            EACH_UNIT x[i] = arithmetic.template activate<KIND>(x[i]);
+            if constexpr (DIVIDES) {
+                EACH_UNIT x[i] = over[i] / under[i];
+                if (first + QUAD < vectors) arithmetic.tanh_ratio(own.next + first + QUAD, over, under);
+            } else {
+                EACH_UNIT x[i] = arithmetic.template activate<KIND>(own.next[first + i]);
+            }
             if (arithmetic.leaky) EACH_UNIT x[i] = arithmetic.leak_toward(old[i], x[i]);
             if (pooling & 1 << CHANGE) EACH_UNIT own.sums[CHANGE][first + i] += magnitude(x[i] - old[i]);
             EACH_UNIT own.next[first + i] = x[i];
@@ -169,11 +205,11 @@ private:
         const int64_t now = own.frame;
         const bool spill = NARROW && now % NARROW_FRAMES == 0;
         own.next_event = NARROW ? now - now % NARROW_FRAMES + NARROW_FRAMES : INT64_MAX;
-        for (int lane = 0; lane < used_lanes; ++lane) {
+        for (int lane = 0; lane < width * LANES; ++lane) {
             const int64_t total = totals[lane];
             if (total < now) continue;
             if (total > now) own.next_event = lesser(own.next_event, total);
-            Word *out = job.sums + rows[lane] * network.features + own.first_feature;
+            Word *out = job.sums + groups[0].rows[lane] * network.features + own.first_feature;
             for (int kind = 0; kind < SEGMENTS; ++kind) {
                 if (!(block.pooling >> kind & 1)) continue;
                 const bool summed = kind != LAST && kind != MAX;
@@ -190,14 +226,15 @@ private:
         }
         // Lanes that have ended are never read again, but must not overflow.
         for (int kind : {MEAN, POSITIVE, CHANGE, SEGMENTS})
-            if (spill && own.sums[kind]) memset(own.sums[kind], 0, sizeof(V) * block.quads * QUAD);
+            if (spill && own.sums[kind]) memset(own.sums[kind], 0, sizeof(V) * block.quads * QUAD * width);
     }
 
-    static void move_lane(V *source, int lane, int count, Word *out, bool summed) {
-        for (int i = 0; i < count; ++i) {
-            const Wide value = from_word<Wide>(out[i]) + source[i][lane];
+    void move_lane(V *source, int lane, int count, Word *out, bool summed) const {
+        Lane *from = (Lane *)source + lane;
+        for (int i = 0, apart = width * LANES; i < count; ++i, from += apart) {
+            const Wide value = from_word<Wide>(out[i]) + *from;
             memcpy(&out[i], &value, sizeof value);
-            if (summed) source[i][lane] = 0;
+            if (summed) *from = 0;
         }
     }
 };

@@ -121,9 +121,9 @@ void finish(const std::string &instruction_set, int bits, Array<Word, 2> sums, A
 class Series {
 public:
     Series(const Plan &plan, const std::string &instruction_set)
-        : network(plan.network()), blocks(network.block_count), kernels(kernels_named(instruction_set)) {
+        : network(plan.network()), blocks(network.block_count), kernels(kernels_named(instruction_set)),
+          units(network.units) {
         require(blocks > 0, "the plan has no blocks");
-        for (int b = 0; b < blocks; ++b) units += network.blocks[b].units;
         arranged.reset(kernels.arrange_series(network));
         if (!arranged) throw std::bad_alloc();
     }
@@ -147,7 +147,7 @@ private:
     const Network &network;
     const int blocks;
     const Kernels &kernels;
-    size_t units = 0;
+    const size_t units;
     std::unique_ptr<void, decltype(&free)> arranged{nullptr, free};
 };
 

@@ -91,6 +91,7 @@ void Plan::add_block(int tap, Words bias, const Words &input_weights, int first_
                       leak, shift, (Activation)activation, pooling, segments});
     view.blocks = blocks.data();
     view.block_count = (int)blocks.size();
+    view.units += units;
     view.features += (size_t)units * (__builtin_popcount(pooling & ~(1u << SEGMENTS)) + segments);
 }
 

@@ -123,6 +123,8 @@ def pooled_sums(
     if int(lengths.sum()) * reservoir.units < BRIEF_WORK:
         kernel(order, np.zeros(1, np.uint8))
     else:
-        size = WIDEST_LANES * max(1, len(order) // (WIDEST_LANES * 16 * threads))
+        # Pairs of vectors run quicker, where they leave each thread a few parts.
+        lanes = WIDEST_LANES * (2 if len(order) >= 8 * WIDEST_LANES * threads else 1)
+        size = lanes * max(1, len(order) // (lanes * 8 * threads))
         run_parts(kernel, [order[start : start + size] for start in range(0, len(order), size)], threads)
     return sums.view(working_type(reservoir.format))

@@ -51,6 +51,9 @@ class Recordings:
 
 def as_recording(given: Any, number: int, channels: int | None) -> Array:
     """One (time, channels) array of numbers. Its values are not yet checked."""
+    usual = type(given) is np.ndarray and given.ndim == 2 and given.dtype.kind in "fiu"
+    if usual and given.shape[1] == channels and given.size:
+        return given  # type: ignore[no-any-return]
     try:
         recording = np.asarray(given)
         if recording.dtype.kind not in "fiubc":
@@ -87,15 +90,20 @@ def pack(
     for index, given in enumerate(recordings):
         parts.append(as_recording(given, index if numbers is None else numbers[index], channels))
         channels = parts[0].shape[1]
+    return _joined(parts, numbers, recordings if is_block(recordings) else None)
+
+
+def _joined(parts: list[Array], numbers: Sequence[int] | None, block: Any = None) -> Recordings:
+    """Joins what `as_recording` gave, and checks its values. `block` is the same as one array, if it came so."""
     if not parts:
         raise InputError("there are no recordings.")
     with np.errstate(over="ignore"):
-        if is_block(recordings):  # needs no copy, if it is float32 already
-            values = np.ascontiguousarray(recordings, np.float32).reshape(-1, parts[0].shape[1])
+        if block is not None:  # needs no copy, if it is float32 already
+            values = np.ascontiguousarray(block, np.float32).reshape(-1, parts[0].shape[1])
         else:
             values = np.ascontiguousarray(np.concatenate(parts, dtype=np.float32, casting="unsafe"))
     release(parts)
-    packed = Recordings(values, np.array([len(part) for part in parts], np.int64))
+    packed = Recordings(values, np.fromiter(map(len, parts), np.int64, len(parts)))
     if not (values.min() >= -MAX_SAMPLE and values.max() <= MAX_SAMPLE):
         row, channel = np.argwhere(~(np.abs(values) <= MAX_SAMPLE))[0]
         index = int(np.searchsorted(packed.starts, row, side="right")) - 1
@@ -156,11 +164,11 @@ def _gathered(recordings: Iterable[Any], channels: int | None) -> Iterator[Recor
     waiting: list[Array] = []
     values = done = 0
     for number, given in enumerate(recordings):
-        waiting.append(as_recording(given, number, channels))
-        channels = waiting[0].shape[1]
-        values += waiting[-1].size
+        waiting.append(recording := as_recording(given, number, channels))
+        channels = channels or recording.shape[1]
+        values += recording.size
         if len(waiting) == BATCH_RECORDINGS or values >= BATCH_VALUES:
-            yield pack(waiting, channels, range(done, number + 1))
+            yield _joined(waiting, range(done, number + 1))
             waiting, values, done = [], 0, number + 1
     if waiting or not done:
-        yield pack(waiting, channels, range(done, done + len(waiting)))
+        yield _joined(waiting, range(done, done + len(waiting)))
