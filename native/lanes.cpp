@@ -1,4 +1,4 @@
-// Pools many recordings at once, one in each vector lane. Pooling is fused with the step, so no state is stored.
+// Pools many recordings at once, one in each vector lane. Each step is pooled at once, so no state is stored.
 //
 // Time goes by in chunks. Each tap frames the chunk, then each chain of blocks runs through those frames while
 // its units stay in the first-level cache. A lane whose recording has ended has its sums copied out and runs on,

@@ -2,7 +2,7 @@
 
 import importlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from echomote.engine.recordings import Recordings
 from echomote.engine.reference import working_type
 from echomote.errors import InputError
-from echomote.model import POOLINGS, Array, Block, Reservoir, Ring, Signal, formats
+from echomote.model import POOLINGS, Array, Block, Reservoir, Signal, formats
 
 ACTIVATIONS = ("tanh", "hardtanh", "linear")
 WIDEST_LANES = 32
@@ -67,7 +67,7 @@ def make_plan(signal: Signal, reservoir: Reservoir) -> Any:
         limit = tap.scale if number_format.integer else np.full(len(gain), formats.FLOAT_INPUT_LIMIT)
         plan.add_tap(tap.frame, words([] if tap.centre is None else tap.centre), words(limit), words(gain))
     blocks = reservoir.blocks
-    sources, weights = zip(*_recurrent_rows(blocks), strict=True)
+    sources, weights = zip(*(block.recurrent_rows() for block in blocks), strict=True)
     table = [_described(block, each.shape[1]) for block, each in zip(blocks, sources, strict=True)]
     plan.add_blocks(
         np.array(table, np.int32),
@@ -78,19 +78,6 @@ def make_plan(signal: Signal, reservoir: Reservoir) -> Any:
         words(np.concatenate(weights, axis=None)),
     )
     return plan
-
-
-def _recurrent_rows(blocks: Iterable[Block]) -> Iterator[tuple[Array, Array]]:
-    """Each block's, made once for the many rings of a bank that are alike."""
-    known: dict[object, tuple[Array, Array]] = {}
-    for block in blocks:
-        ring = block.recurrence
-        if isinstance(ring, Ring) and not ring.jump:
-            if (key := (block.units, float(ring.weight).hex())) not in known:  # hex tells -0.0 from 0.0
-                known[key] = block.recurrent_rows()
-            yield known[key]
-        else:
-            yield block.recurrent_rows()
 
 
 def _described(block: Block, terms: int) -> tuple[int, ...]:

@@ -55,16 +55,9 @@ class Ring(Stage, frozen=True):
         return bool(self.jump) and units % self.jump == 0 and units > 2 * self.jump
 
     def rows(self, units: int, dtype: type) -> tuple[Array, Array]:
-        sources = np.zeros((units, 3 if self.jump else 1), np.uint16)
-        weights: Array = np.zeros(sources.shape, dtype)
-        sources[:, 0], weights[:, 0] = np.arange(-1, units - 1) % units, self.weight
-        if self.jump:
-            hubs = self.hubs(units)
-            sources[hubs, 1], sources[hubs, 2] = np.roll(hubs, 1), np.roll(hubs, -1)
-            weights[hubs, 1:] = self.jump_weight
-            if not self.wraps(units):
-                weights[hubs[0], 1] = weights[hubs[-1], 2] = 0
-        return sources, weights
+        """Read-only, as the rings of a bank share them."""
+        # In hex, because -0.0 equals 0.0 and yet is another weight.
+        return _ring_rows(units, float(self.weight).hex(), self.jump, float(self.jump_weight).hex(), dtype)
 
     def check(self, units: int, number_format: Format) -> None:
         require(
@@ -73,6 +66,22 @@ class Ring(Stage, frozen=True):
         for weight in (self.weight, self.jump_weight):
             whole = abs(weight) < 2 ** (number_format.bits - 1) and float(weight).is_integer()
             require(whole if number_format.integer else abs(weight) < 1e6, "a ring's weight is out of range.")
+
+
+@lru_cache(maxsize=64)
+def _ring_rows(units: int, weight: str, jump: int, jump_weight: str, dtype: type) -> tuple[Array, Array]:
+    ring = Ring(float.fromhex(weight), jump, float.fromhex(jump_weight))
+    sources = np.zeros((units, 3 if jump else 1), np.uint16)
+    weights: Array = np.zeros(sources.shape, dtype)
+    sources[:, 0], weights[:, 0] = np.arange(-1, units - 1) % units, ring.weight
+    if jump:
+        hubs = ring.hubs(units)
+        sources[hubs, 1], sources[hubs, 2] = np.roll(hubs, 1), np.roll(hubs, -1)
+        weights[hubs, 1:] = ring.jump_weight
+        if not ring.wraps(units):
+            weights[hubs[0], 1] = weights[hubs[-1], 2] = 0
+    sources.flags.writeable = weights.flags.writeable = False
+    return sources, weights
 
 
 class Sparse(Stage, frozen=True):
@@ -146,7 +155,8 @@ class Block(Stage, frozen=True):
         return np.arange(self.gathered) if self.kept is None else self.kept
 
     def feature_poolings(self) -> Array:
-        return np.array(self.spans, str)[self.feature_places() // self.units]
+        poolings = np.array(self.spans, str).repeat(self.units)
+        return poolings if self.kept is None else poolings[self.kept]
 
     def input_sources(self, width: int) -> Array:
         turns = self.first_input + np.arange(self.input_weights.size)
@@ -160,8 +170,8 @@ class Block(Stage, frozen=True):
 
     def weight_bound(self) -> float:
         """The largest sum of weight magnitudes into one unit."""
-        weights = np.column_stack([self.bias, self.input_weights, self.recurrent_rows()[1]])
-        return float(np.abs(weights.astype(np.float64)).sum(axis=1).max())
+        weights = [self.bias[:, None], self.input_weights, self.recurrent_rows()[1]]
+        return float(np.abs(np.concatenate(weights, axis=1, dtype=np.float64)).sum(axis=1).max())
 
     def check(self, width: int, number_format: Format) -> None:
         require_array("a block's bias", self.bias, number_format.dtype, (None,))

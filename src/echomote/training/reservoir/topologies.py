@@ -49,7 +49,7 @@ def lay_out(settings: Settings, channels: int, typical_steps: int) -> list[Layer
     """The structure of the reservoir, which no random draw changes."""
     sizes = _sizes(settings)
     layers: list[Layer] = []
-    turn = 0
+    turn, all_units = 0, sum(sizes)
     for index, units in enumerate(sizes):
         source: Source | None = Source(settings.frame or 1)
         kind, leak, gain = settings.topology, 0.3, 1.0
@@ -59,7 +59,7 @@ def lay_out(settings: Settings, channels: int, typical_steps: int) -> list[Layer
             kind, source = settings.at("layer_topology", index), None if index else source
         width = channels if source else sizes[index - 1]
         # However sparse the wiring, every input reaches some unit.
-        readers = sum(sizes) if settings.topology == "bank" else units
+        readers = all_units if settings.topology == "bank" else units
         wanted = settings.at("input_fan_in", index, width if source else DEEP_FAN_IN)
         fan_in = min(width, max(int(wanted), -(-width // readers)))
         first_input = turn % width if fan_in < width else 0
