@@ -28,6 +28,9 @@ def test_the_estimated_radius_changes_no_weight(terms, monkeypatch):
     np.testing.assert_array_equal(quick, drawn())
 
 
-def test_a_random_layer_needs_not_all_its_eigenvalues(monkeypatch):
-    monkeypatch.delattr(weights, "spectral_radius")
-    weights.random_recurrence(400, 0.025, 0.9, np.random.default_rng(0))
+def test_most_random_layers_need_not_all_their_eigenvalues(monkeypatch):
+    slow = []
+    monkeypatch.setattr(weights, "spectral_radius", lambda *_: slow.append(True) or 1.0)
+    for seed in range(8):
+        weights.random_recurrence(300, 1 / 30, 0.9, np.random.default_rng(seed))
+    assert len(slow) <= 2

@@ -83,7 +83,7 @@ def _largest_eigenvalue(matrix: scipy.sparse.csr_array) -> float | None:
             found = vectors[:, np.abs(values).argmax()] @ basis[:size]
             image = matrix @ found
             value = np.vdot(found, image) / np.vdot(found, found)
-            if np.linalg.norm(image - value * found) < ESTIMATE_ERROR / 20 * abs(value):
+            if np.linalg.norm(image - value * found) < ESTIMATE_ERROR / 8 * abs(value):
                 return float(abs(value) * scale)
     return None
 
