@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from echomote.codegen.bank import Bank
+from echomote.codegen.bank_tables import bank_context
 from echomote.codegen.layout import Layout
 from echomote.codegen.perceptron import perceptron_context
 from echomote.codegen.projection import projection_context
@@ -24,11 +26,15 @@ def emit(model: Model, name: str) -> dict[str, str]:
         "memory_reset": f"{memory}_reset",
         "memory_bytes": readout.memory_bytes,
     }
-    if reservoir:
-        layout = Layout(reservoir)
+    if reservoir and (layout := layout_of(model)):
         context |= {"layout": layout, "reservoir": reservoir, "format": reservoir.format}
         context["table_bytes"] = table_bytes(model, layout)
-        context |= projection_context(layout, readout.projection) if readout.projection else {}
+        if linear := readout.projection:
+            context |= (
+                bank_context(layout, linear)
+                if isinstance(layout, Bank)
+                else projection_context(layout, linear)
+            )
     if readout.perceptron:
         context |= perceptron_context(readout.perceptron)
     return {
@@ -37,8 +43,19 @@ def emit(model: Model, name: str) -> dict[str, str]:
     }
 
 
-def table_bytes(model: Model, layout: Layout | None) -> int:
+def layout_of(model: Model) -> Bank | Layout | None:
+    """A bank's quicker C where it serves, and otherwise the general one."""
+    if model.reservoir is None:
+        return None
+    return (model.readout.projection and Bank.of(model.reservoir)) or Layout(model.reservoir)
+
+
+def table_bytes(model: Model, layout: Bank | Layout | None, aligned: bool = True) -> int:
     """The constant data of a model's firmware."""
     linear = model.readout.projection
-    parts = (layout and layout.table_bytes(), linear and linear.table_bytes, model.readout.work().table_bytes)
+    parts = (
+        layout and layout.table_bytes(aligned),
+        linear and linear.table_bytes,
+        model.readout.work().table_bytes,
+    )
     return sum(part or 0 for part in parts)

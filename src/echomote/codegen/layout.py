@@ -29,6 +29,8 @@ class Rate:
 
 
 class Layout:
+    runtime = "runtime"  # the folder of its C
+
     def __init__(self, reservoir: Reservoir) -> None:
         self.reservoir, self.format = reservoir, reservoir.format
         self.value_type = c_type(self.format.dtype)
@@ -129,7 +131,7 @@ class Layout:
         gain = [self.format.input_gain(tap.scale)] if self.format.integer else []
         return np.column_stack([centre, tap.scale, *gain])
 
-    def table_bytes(self) -> int:
+    def table_bytes(self, aligned: bool = True) -> int:
         size = sum(self.tap_table(index).nbytes for index in range(len(self.reservoir.taps)))
         for member in self.members:
             size += member.weights.nbytes

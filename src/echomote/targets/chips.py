@@ -48,6 +48,7 @@ class Target:
     machine: str | None = None  # the simulator's name for the board or the core
     has_multiplier: bool = True
     has_fpu: bool = False
+    has_simd: bool = False  # the DSP instructions of a Cortex-M4
     tables_in_ram: bool = False  # constant data takes RAM as well as flash
     unit: Literal["cycles", "instructions"] | None = "instructions"
 
@@ -130,6 +131,7 @@ _ALL = (
         flags=("-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"),
         simulator="qemu-system-arm",
         machine="mps2-an386",
+        has_simd=True,
         has_fpu=True,
     ),
     Target(

@@ -8,11 +8,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from echomote.codegen import table_bytes
+from echomote.codegen import layout_of, table_bytes
+from echomote.codegen.bank import Bank
 from echomote.codegen.layout import Layout
 from echomote.model import Model
 from echomote.model.stream import Trigger
-from echomote.targets import workload
+from echomote.targets import bank_workload, workload
 from echomote.targets.chips import Target
 from echomote.targets.prices import price
 
@@ -28,31 +29,38 @@ class Footprint:
 def estimate(model: Model, target: Target, steps: float = 1) -> Footprint:
     """`steps` is the mean length of a recording, for a model that answers each."""
     readout, aligned = model.readout, target.family != "avr"
-    layout = Layout(model.reservoir) if model.reservoir else None
+    layout = layout_of(model)
     priced = partial(price, target, layout.format.bits if layout else 8)
-    tables, work = table_bytes(model, layout), readout.work()
+    tables, work = table_bytes(model, layout, aligned), readout.work()
     flash = tables + priced("code", work.code)
     ram = tables * target.tables_in_ram + readout.memory_bytes + priced("stack", work.stack)
-    cost, worst_push = priced("time", work.time), 0.0
-    if layout:
-        linear = readout.projection
-        flash += priced("code", workload.code_parts(layout, linear.outputs if linear else 1))
-        ram += layout.state_bytes(aligned)
-        ram += priced("stack", workload.stack_parts(layout, (linear or readout).outputs, aligned))
-        worst_push = priced("time", workload.push_work(layout, worst=True)) + (0 if linear else cost)
-        answer = workload.recording_work(layout, linear, steps) if linear else workload.push_work(layout)
-        cost += priced("time", answer)
-    one = Footprint(round(flash), round(ram), round(cost), round(worst_push))
-    return _streamed(one, model, layout, aligned, priced, steps) if layout and model.stream else one
+    cost = priced("time", work.time)
+    if layout is None:
+        return Footprint(round(flash), round(ram), round(cost), 0)
+    counts = count(model, layout, target, steps)
+    flash += priced("code", counts.code)
+    ram += layout.state_bytes(aligned) + priced("stack", counts.stack)
+    worst_push = priced("time", counts.worst_push) + (0 if readout.projection else cost)
+    one = Footprint(round(flash), round(ram), round(cost + priced("time", counts.time)), round(worst_push))
+    return _streamed(one, model, layout, aligned, priced, steps, counts.push) if model.stream else one
+
+
+def count(model: Model, layout: Bank | Layout, target: Target, steps: float) -> workload.Workload:
+    """The work of the model's reservoir and projection."""
+    if isinstance(layout, Bank):
+        assert model.readout.projection is not None
+        return bank_workload.count(layout, model.readout.projection, target, steps)
+    return workload.count(layout, model.readout, target.family != "avr", steps)
 
 
 def _streamed(
     one: Footprint,
     model: Model,
-    layout: Layout,
+    layout: Bank | Layout,
     aligned: bool,
     priced: Callable[[str, Mapping[str, float]], float],
     steps: float,
+    push: workload.Counts,
 ) -> Footprint:
     """From the footprint of one recording: every open window holds a state and takes each sample, and one push
     also gives the answer."""
@@ -68,7 +76,7 @@ def _streamed(
     else:  # windows end their longest frames together only where the hop is a multiple of the frame
         frame = layout.rates[-1].frame
         together = -(-cut.overlap * math.gcd(cut.hop, frame) // frame)
-    usual, cutting = priced("time", workload.push_work(layout)), priced("time", {"window push": pushes})
+    usual, cutting = priced("time", push), priced("time", {"window push": pushes})
     deciding = priced("time", {"score division": divisions * scores})
     pushing = together * one.worst_push + (cut.overlap - together) * usual + cut.overlap * cutting
     return Footprint(

@@ -77,7 +77,7 @@ def _relative(target: Target, bits: int) -> str:
     """The nearest chip that was measured."""
     if target.family == "avr":
         return "uno" if target.has_multiplier else "attiny85"
-    if target.has_fpu and bits == 32:
+    if target.has_simd or (target.has_fpu and bits == 32):
         return "cortex-m4"
     relatives = {"xtensa": "xtensa-lx106", "riscv": "rv32imc", "cortex-m": "cortex-m0"}
     return relatives.get(target.family, "cortex-a53")

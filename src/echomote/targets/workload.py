@@ -1,6 +1,7 @@
 """Counts what a reservoir's firmware does and holds. prices.py prices each count for a chip."""
 
 from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,9 +10,29 @@ from echomote.codegen.kernels import Kernel
 from echomote.codegen.layout import Layout
 from echomote.codegen.projection import FEATURES_AT_ONCE, OUTPUTS_AT_ONCE
 from echomote.codegen.text import size_of
-from echomote.model import POOLINGS, Block, Linear, Ring
+from echomote.model import POOLINGS, Block, Linear, Readout, Ring
 
 Counts = Counter[str]
+
+
+@dataclass(frozen=True)
+class Workload:
+    time: Counts  # of one answer, with its reset and pushes
+    push: Counts  # the mean one
+    worst_push: Counts
+    code: Counts
+    stack: Counts
+
+
+def count(layout: Layout, readout: Readout, aligned: bool, steps: float) -> Workload:
+    linear, push = readout.projection, push_work(layout)
+    return Workload(
+        time=recording_work(layout, linear, steps) if linear else push,
+        push=push,
+        worst_push=push_work(layout, worst=True),
+        code=code_parts(layout, linear.outputs if linear else 1),
+        stack=stack_parts(layout, (linear or readout).outputs, aligned),
+    )
 
 
 def scaled(counts: Counts, factor: float) -> Counts:
