@@ -35,7 +35,8 @@ def require(condition: object, fault: str) -> None:
 
 def require_array(name: str, array: Array, dtype: type, shape: tuple[int | None, ...]) -> None:
     """`None` in `shape` stands for any size but zero."""
-    require(array.dtype == dtype, f"{name} must hold {np.dtype(dtype)}, not {array.dtype}.")
+    if array.dtype != dtype:  # not through `require`: naming a dtype takes longer than all these checks
+        raise InputError(f"{name} must hold {np.dtype(dtype)}, not {array.dtype}.")
     fits = array.ndim == len(shape) and all(
         size > 0 if wanted is None else size == wanted
         for size, wanted in zip(array.shape, shape, strict=True)
