@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from echomote.model import Array
 from echomote.search.trials import Record
 
 COSTS = ("flash_bytes", "ram_bytes", "cost")
-MOST_ROWS = 13
+MOST_ROWS = 10
+WORTH_A_ROW = 0.9  # of the next one's cost
 
 
 def quality(record: Record) -> float:
@@ -20,7 +22,7 @@ def merit(record: Record) -> tuple[float, float]:
     return quality(record), record["score"]
 
 
-def by_cost(records: Sequence[Record]) -> list[Record]:
+def _expenses(records: Sequence[Record]) -> Array:
     """Each cost counts as its share of the largest. Without a chip, the cost is the number of units."""
     costs = np.array(
         [
@@ -28,8 +30,11 @@ def by_cost(records: Sequence[Record]) -> list[Record]:
             for each in records
         ]
     )
-    totals = (costs / np.maximum(costs.max(axis=0), 1)).sum(axis=1)
-    return [records[index] for index in sorted(range(len(records)), key=lambda index: totals[index])]
+    return (costs / np.maximum(costs.max(axis=0), 1)).sum(axis=1)
+
+
+def by_cost(records: Sequence[Record]) -> list[Record]:
+    return [records[index] for index in np.argsort(_expenses(records), kind="stable")]
 
 
 def choose(offered: Sequence[Record], tolerance: float) -> tuple[list[Record], Record]:
@@ -41,12 +46,11 @@ def choose(offered: Sequence[Record], tolerance: float) -> tuple[list[Record], R
             front.append(record)
     enough = quality(front[-1]) - tolerance / 100 - 1e-12
     kept = next(each for each in front if quality(each) >= enough) if tolerance else front[-1]
-    # What only ties with a cheaper model is no gain, unless the tie is why it was kept.
-    rows = [
-        each
-        for before, each in zip([None, *front], front, strict=False)
-        if each is kept or before is None or quality(each) > quality(before)
-    ]
+    rows = [front[-1]]
+    *expenses, dearer = _expenses(front)
+    for each, expense in zip(front[-2::-1], expenses[::-1], strict=True):
+        if each is kept or expense < WORTH_A_ROW * dearer:
+            rows, dearer = [each, *rows], expense
     while len(rows) > MOST_ROWS:
         spare = [index for index in range(1, len(rows) - 1) if rows[index] is not kept]
         del rows[min(spare, key=lambda index: quality(rows[index]) - quality(rows[index - 1]))]

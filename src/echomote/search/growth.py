@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 
+from echomote.codegen.bank import SEGMENTS
 from echomote.compute import thread_count
 from echomote.compute.threads import serial_blas
 from echomote.estimators.base import ModelEstimator
@@ -18,7 +18,7 @@ from echomote.search.space import Choice, Params, Range, Space
 from echomote.targets.costs import Footprint
 from echomote.training.grow import growth
 from echomote.training.grow.job import TutoredJob
-from echomote.training.grow.pool import MOST_FEATURES, Pool, sources_for
+from echomote.training.grow.pool import MOST_FEATURES, Pool, features_at, sources_for
 from echomote.training.job import Job, Score
 from echomote.training.reservoir import rings, topologies
 from echomote.training.reservoir.rings import Chosen, Rings
@@ -119,7 +119,7 @@ class Growing(ChosenRings):
             "input_scaling": Range(0.2, 3, topologies.BANK_INPUT_SCALING),
             "bias_scaling": Range(0.1, 1.5, 0.3),
             "spectral_radius": Range(0.5, 1.2, 0.9, log=False),
-            "segments": Range(2, 8, 4, log=False),
+            "segments": Choice([SEGMENTS]),
             "input_fan_in": Choice([None, *(n for n in (1, 3) if n <= channels > 1)]),
             "differences": Choice([True]),
         }
@@ -136,7 +136,7 @@ class Growing(ChosenRings):
         """Before a run, all that is known is the least that it can cost."""
         params = self.complete(params)
         offer = self._rings(params)
-        least = prices.smallest(offer, sources_for(offer.settings, self.statistics))
+        least = prices.smallest(prices.slowest(sources_for(offer.settings, self.statistics)))
         return params, self.estimate(self.with_rings(params, [least]))
 
     def scores(self, params: Params, seeds: Sequence[int], on_subset: bool) -> list[Score]:
@@ -174,21 +174,20 @@ class Growing(ChosenRings):
     def _grow(self, params: Params, validated: bool, threads: int) -> Ladder:
         tutor, offer = self.job.tutor(self.own | params), self._rings(params)
 
-        @cache
-        def estimate(*chosen: Chosen) -> Array:
+        def estimate(chosen: Sequence[Chosen]) -> Array:
             return np.array(astuple(self.estimate(self.with_rings(params, chosen))), float)
 
         candidates, priced = prices.price(
             offer,
             sources_for(offer.settings, self.statistics),
-            lambda chosen: estimate(*chosen),
+            estimate,
             self._limits(),
             self._scales(),
             1.0 if self.allowed.named else MODEST_AIM,
         )
         pool, splits = Pool(tutor, offer.settings, candidates), tutor.splits(self.folds)
         path, scores = growth.grow(pool, priced, splits if validated else [], threads)
-        chosen = pool.chosen(path)
+        chosen = features_at(candidates, path.places.tolist())
         # Prices add up only roughly, so the cost model has the last word.
         largest = self._trimmed(self.with_rings(params, chosen), np.ones(len(self._limits())))
         chosen = [Chosen.of(row) for row in largest["chosen_rings"]]

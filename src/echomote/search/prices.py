@@ -1,21 +1,74 @@
 """Prices the candidates for a grown model, by asking the cost model what each part adds to a small one."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
 from echomote.model import Array
 from echomote.training.grow.forward import Prices
-from echomote.training.grow.pool import candidates_for
+from echomote.training.grow.pool import candidates_for, features_at
 from echomote.training.reservoir.rings import Chosen, Rings
 from echomote.training.reservoir.topologies import Source
 
 Estimate = Callable[[Sequence[Chosen]], Array]  # a model's flash, RAM, time and slowest push
 
 
-def smallest(rings: Rings, sources: Sequence[Source]) -> Chosen:
-    """One feature of the slowest plain tap."""
-    return Chosen(Source(sources[-1].frame), 0, (0,))
+def smallest(source: Source) -> Chosen:
+    return Chosen(source, 0, (0,))
+
+
+def slowest(sources: Sequence[Source]) -> Source:
+    return Source(sources[-1].frame)
+
+
+class _Probes:
+    """Small models on the slowest tap. Their rings keep every other feature, as a chosen ring well may."""
+
+    def __init__(self, rings: Rings, sources: Sequence[Source], estimate: Estimate) -> None:
+        self.rings, self.sources, self.families = rings, sources, list(rings.families.values())
+        self.estimate = cache(lambda *chosen: estimate(chosen))
+        self.seed = self.ring(slowest(sources))
+        full = self.seed._replace(kept=tuple(self.families[0]))
+        self.feature = np.maximum(self.estimate(full) - self.estimate(self.seed), 0) / len(self.seed.kept)
+
+    def ring(self, source: Source, family: int = 0, draw: int = 0) -> Chosen:
+        return Chosen(source, draw, tuple(self.families[family][::2]))
+
+    def added(self, before: Sequence[Chosen], ring: Chosen) -> Array:
+        """Without its features."""
+        return self.estimate(*before, ring) - self.estimate(*before) - len(ring.kept) * self.feature
+
+    def own(self, source: Source, family: int = 0) -> Array:
+        """Of one more ring, on channels that are read already."""
+        first = self.ring(source, family, 1)
+        return self.added([self.seed, first], first._replace(draw=self._draw(source, like=True)))
+
+    def tap_parts(self, source: Source) -> dict[object, Array]:
+        """The frames of its length, which two taps share; the tap itself; and each channel that it must scale."""
+        first, twin = self.ring(source, 0, 1), Source(source.frame, not source.difference)
+        alone = self.added([self.seed], first)
+        beside = self.added([self.seed, self.ring(twin, 0, 1)], first) if twin in self.sources else alone
+        other = first._replace(draw=self._draw(source, like=False))
+        new = np.setdiff1d(self.rings.inputs(source, other.draw), self.rings.inputs(source, 1))
+        channel = np.maximum(self.added([self.seed, first], other) - self.own(source), 0) / max(1, len(new))
+        tap = beside - self.own(source) - self.rings.fan_in * channel
+        channels: dict[object, Array] = {(source, each): channel for each in range(self.rings.channels)}
+        return {source.frame: alone - beside, source: tap, **channels}
+
+    def kernel(self, family: int) -> Array:
+        """The code of a family of poolings."""
+        others = [self.ring(self.seed.source, each) for each in range(len(self.families)) if each != family]
+        if not others:
+            return 0 * self.feature
+        return self.added(others, self.ring(self.seed.source, family)) - self.own(self.seed.source, family)
+
+    def _draw(self, source: Source, like: bool) -> int:
+        """Another ring that reads the channels of draw 1, or other ones; failing that, any."""
+        read = set(self.rings.inputs(source, 1))
+        return next(
+            (each for each in range(2, 64) if (set(self.rings.inputs(source, each)) == read) == like), 2
+        )
 
 
 def price(
@@ -25,54 +78,33 @@ def price(
 
     Each kind of cost counts as its share of the room left, or of `scales` if that is less. `aim` is such a share.
     """
-    seed = smallest(rings, sources)
-    starts = [places.start for places in rings.families.values()]
+    probes, families = _Probes(rings, sources, estimate), range(len(rings.families))
+    fitting = [each for each in sources if (estimate([smallest(each)]) <= limits).all()]
+    candidates = candidates_for(rings, fitting)
+    family_at = {probes.families[family].start: family for family in families}
+    own = {(source, family): probes.own(source, family) for source in fitting for family in families}
+    shared: dict[object, Array] = {("kernel", family): probes.kernel(family) for family in families}
+    for source in fitting:
+        shared |= probes.tap_parts(source)
 
-    def ring(source: Source, family: int = 0, draw: int = 0) -> Chosen:
-        return Chosen(source, draw, (starts[family],))
-
-    def more(before: Sequence[Chosen], *added: Chosen) -> Array:
-        return estimate([*before, *added]) - estimate(before)
-
-    feature = (estimate([seed._replace(kept=(0, 1, 2, 3))]) - estimate([seed])) / 3
-    own: dict[tuple[Source, int], Array] = {}
-    shared: dict[object, Array] = {}
-    for source in [each for each in sources if (estimate([seed, ring(each)]) <= limits).all()] or [
-        seed.source
-    ]:
-        for family, start in enumerate(starts):
-            own[source, start] = more([seed, ring(source, family)], ring(source, family)) - feature
-        # The first ring on a tap pays for that, and for its frames if the other tap of that rate has not.
-        twin, alone = Source(source.frame, not source.difference), more([seed], ring(source))
-        beside = more([seed, ring(twin)], ring(source)) if twin in sources else alone
-        shared[source.frame] = alone - beside
-        shared[source] = beside - own[source, starts[0]] - feature
-        # Only the channels that some ring reads are scaled.
-        read = rings.inputs(source, 0)
-        other = next((draw for draw in range(1, 9) if set(rings.inputs(source, draw)) != set(read)), 0)
-        new = max(1, len(np.setdiff1d(rings.inputs(source, other), read)))
-        channel = (
-            more([seed, ring(source)], ring(source, 0, other)) - own[source, starts[0]] - feature
-        ) / new
-        shared |= {(source, each): channel for each in range(rings.channels)}
-        shared[source] = shared[source] - len(read) * channel
-
-    fixed = estimate([seed]) - own[seed.source, starts[0]] - feature
-    slowest = [ring(seed.source, family) for family in range(len(starts))]
-    for family, start in enumerate(starts if len(starts) > 1 else []):
-        others = slowest[:family] + slowest[family + 1 :]
-        shared["kernel", start] = more(others, slowest[family]) - own[seed.source, start] - feature
-    fixed -= shared.get(("kernel", starts[0]), 0)
-
-    candidates = candidates_for(rings, list(dict.fromkeys(source for source, _ in own)))
     columns = {part: index for index, part in enumerate(shared)}
     needs = np.zeros((len(candidates), len(columns)), bool)
     for row, (source, draw, kept) in zip(needs, candidates, strict=True):
         channels = [(source, each) for each in rings.inputs(source, draw)]
-        parts = [source.frame, source, ("kernel", kept[0]), *channels]
-        row[[columns[part] for part in parts if part in columns]] = True
-    costs = np.maximum([own[each.source, each.kept[0]] for each in candidates], 0)
-    used, room = needs.any(axis=0), limits - fixed + 1e-6
-    weights = 1 / np.maximum(np.minimum(room, scales), 1)
-    parts_costs = np.array(list(shared.values()))[used]
-    return candidates, Prices(costs, parts_costs, needs[:, used], np.maximum(feature, 0), room, weights, aim)
+        row[[columns[part] for part in (source.frame, source, ("kernel", family_at[kept[0]]), *channels)]] = (
+            True
+        )
+    used, seed = needs.any(axis=0), probes.seed
+    fixed = (
+        probes.estimate(seed) - probes.own(seed.source) - len(seed.kept) * probes.feature - probes.kernel(0)
+    )
+    return candidates, Prices(
+        own=np.maximum([own[each.source, family_at[each.kept[0]]] for each in candidates], 0),
+        shared=np.array(list(shared.values()))[used],
+        needs=needs[:, used],
+        feature=probes.feature,
+        room=limits - fixed,
+        weights=1 / np.maximum(np.minimum(limits - fixed, scales), 1),
+        aim=aim,
+        audit=lambda places: estimate(features_at(candidates, places)) - fixed,
+    )

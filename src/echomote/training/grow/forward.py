@@ -8,6 +8,7 @@ import scipy.linalg
 
 from echomote.model import Array
 
+AUDITED = 0.6  # the share of any room past which the cost is checked at each step
 FIRST_LOOK, NEXT_LOOK = 8, 1.25  # features at which the targets are first renewed; and then each such growth
 PENALTY = 0.01  # of a feature's variance
 SHORTLIST = 48  # candidates whose gain is worked out exactly at each step
@@ -28,6 +29,9 @@ class Prices:
     room: Array  # (kinds,)
     weights: Array  # (kinds,): make one number of them all
     aim: float  # in that number, the least that the model is likely to cost
+    audit: Callable[
+        [list[int]], Array
+    ]  # what these features really take of the room; prices add up only roughly
 
 
 @dataclass(frozen=True)
@@ -130,7 +134,9 @@ def select(features: Array, targets: Array, prices: Prices, most: int, renew: Re
         winner, chosen = int(rivals[rival]), orders[rival, : last + 1]
         residuals.take(winner, chosen)
         places += (winner * residuals.width + chosen).tolist()
-        totals += ((spent + costs[winner, : last + 1]) @ prices.weights).tolist()
+        totals += (costs[winner, : last + 1] @ prices.weights + (totals[-1] if totals else 0)).tolist()
         spent += costs[winner, last]
+        if (spent > AUDITED * prices.room).any():
+            spent = prices.audit(places)
         own[winner], paid = 0, paid | prices.needs[winner]
-    return Path(np.array(places[:most], np.intp), np.array(totals[:most]))
+    return Path(np.array(places[:most], np.intp), np.maximum.accumulate(totals[:most]))

@@ -1,6 +1,6 @@
 """The candidates for a grown model, with their features of a tutor's rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -42,6 +42,15 @@ def candidates_for(rings: Rings, sources: Sequence[Source]) -> list[Chosen]:
         for source in sources
         for draw in range(-groups, min(count, MOST_RINGS // len(sources)))
         for places in rings.families.values()
+    ]
+
+
+def features_at(candidates: Sequence[Chosen], places: Iterable[int]) -> list[Chosen]:
+    """A path's places, as the runs of them that lie in one candidate."""
+    width = max(len(each.kept) for each in candidates)
+    return [
+        candidates[index]._replace(kept=tuple(candidates[index].kept[place % width] for place in run))
+        for index, run in groupby(places, lambda place: place // width)
     ]
 
 
@@ -94,11 +103,3 @@ class Pool:
     def table(self, places: Array | list[int]) -> Array:
         """(rows, features), in deviations."""
         return self.features.reshape(-1, self.features.shape[2])[places].T / FEATURE_UNIT
-
-    def chosen(self, path: Path) -> list[Chosen]:
-        return [
-            self.candidates[index]._replace(
-                kept=tuple(self.candidates[index].kept[p % self.width] for p in run)
-            )
-            for index, run in groupby(path.places.tolist(), lambda place: place // self.width)
-        ]
