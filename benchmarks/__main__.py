@@ -12,6 +12,8 @@ RUNS = (
     "scale",
     "accuracy",
     "chips",
+    "kernels",
+    "budgets",
     "costs",
     "wild",
     "perceptron",

@@ -1,4 +1,4 @@
-"""echomote against gated RNNs on the letters, and against MiniRocket and a forest on the 13 sets.
+"""echomote against gated RNNs on the letters.
 
 A search takes seconds and there are many, so each result is kept in benchmarks/cache. To measure a changed product,
 delete the `echomote-*` folders there, as `make benchmarks` does.
@@ -16,20 +16,14 @@ import numpy as np
 
 import echomote as em
 from benchmarks import common
-from benchmarks.accuracy import LETTER_SEEDS, SET_SEEDS, letter_parts, spread, with_means
+from benchmarks.accuracy import LETTER_SEEDS, letter_parts, spread
 from benchmarks.chips import LETTER_BUDGET
-from benchmarks.datasets import CLASSIFICATION, classification
-from benchmarks.peers import chip, forest, minirocket, rnn, rnn_on_chip
+from benchmarks.peers import chip, rnn, rnn_on_chip
 from benchmarks.peers.cache import cached
 
 LETTER_TARGETS = ("cortex-a53", "cortex-m4", "uno")
 TIMED_RECORDINGS = 5
 M4_INSTRUCTIONS = 37_000  # just under a hundredth of the published GRU's
-SET_BUDGETS: dict[str, dict[str, Any]] = {
-    "echomote, 32 KB on cortex-m0": {"target": "cortex-m0", "max_flash": 32 * 1024},
-    "echomote, 256 KB on cortex-m4": {"target": "cortex-m4", "max_flash": 256 * 1024},
-    "echomote, at a forest's cost": {"target": "cortex-m4", "max_flash": 20 * 1024, "max_cycles": 20_000},
-}
 RNN_NAMES = {
     "gru": "GRU, 60 units",
     "fastgrnn": "FastGRNN, 102 units",
@@ -178,69 +172,13 @@ def plot_letters(results: dict[str, list[dict[str, Any]]]) -> None:
     figure.savefig(common.FIGURES / "letters.png", dpi=110)
 
 
-def set_result(folder: Path, name: str, budget: dict[str, Any]) -> tuple[float, float, float]:
-    """The mean accuracy of the seeds, and the flash and instructions of the first."""
-    results, target = [], budget["target"]
-    for seed in SET_SEEDS:
-        search = own_search(**budget)(seed)
-        job = partial(searched, search, *classification(folder, name), (target,) if seed == 0 else ())
-        results.append(cached(job, "echomote-sets", name=name, **budget, seed=seed))
-    return float(np.mean([each["accuracy"] for each in results])), results[0]["flash"], results[0][target]
-
-
-def sets_section(folder: Path, publish: bool) -> None:
-    points = {
-        label: [set_result(folder, name, budget) for name in CLASSIFICATION]
-        for label, budget in SET_BUDGETS.items()
-    }
-    for trees in forest.TREES:
-        forests = [forest.result(folder, name, trees) for name in CLASSIFICATION]
-        costs = [each.cost("cortex-m4") for each in forests]
-        figures = [
-            (100 * each.accuracy, cost.flash_bytes, cost.mean)
-            for each, cost in zip(forests, costs, strict=True)
-        ]
-        points[f"forest of {trees} on cortex-m4"] = figures
-    peer = [
-        100 * np.mean([minirocket.accuracy(folder, name, None, seed) for seed in SET_SEEDS])
-        for name in CLASSIFICATION
-    ]
-    rows = with_means(np.column_stack([*(np.array(each)[:, 0] for each in points.values()), peer]).tolist())
-    for label, column in (("median flash, B", 1), ("median instructions", 2)):
-        rows.append(
-            [label, *(f"{np.median(np.array(each)[:, column]):,.0f}" for each in points.values()), "-"]
-        )
-    common.show("field", common.table(["set", *points, "MiniRocket"], rows), publish)
-    if publish:
-        plot_sets(points, float(np.mean(peer)))
-
-
-def plot_sets(points: dict[str, list[tuple[float, float, float]]], minirocket_mean: float) -> None:
-    figure, panels = plt.subplots(1, 2, figsize=(8, 3.6), sharey=True, layout="constrained")
-    for column, (axes, cost) in enumerate(zip(panels, ("flash, B", "instructions"), strict=True), 1):
-        for (name, figures), marker in zip(points.items(), "oD*os^", strict=True):
-            table, colour = np.array(figures), "C0" if "echomote" in name else "C2"
-            axes.plot(np.median(table[:, column]), table[:, 0].mean(), marker, color=colour, label=name)
-        axes.axhline(minirocket_mean, color="C1", linestyle="--", label="MiniRocket, on the host")
-        axes.set(xscale="log", xlabel=f"median {cost}")
-        axes.grid(alpha=0.3)
-    panels[0].set_ylabel("mean accuracy of the 13 sets, %")
-    figure.legend(
-        *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False, fontsize=8
-    )
-    figure.savefig(common.FIGURES / "field.png", dpi=110)
-
-
 def main() -> None:
     parser = common.parser(__doc__)
-    parser.add_argument("--only", nargs="+", default=["letters", "padded", "sets"])
+    parser.add_argument("--only", nargs="+", default=["letters", "padded"])
     options = parser.parse_args()
     warnings.simplefilter("ignore", em.EchomoteWarning)
     for part in options.only:
-        if part == "sets":
-            sets_section(options.data, options.publish)
-        else:
-            letters_section(options.data, part == "padded", options.publish)
+        letters_section(options.data, part == "padded", options.publish)
 
 
 if __name__ == "__main__":

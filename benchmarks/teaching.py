@@ -17,7 +17,7 @@ from benchmarks.datasets import classification, letter_split, letters
 from echomote.model.dump import OVERHEAD
 
 UNO = {"target": "uno", "max_ram": 1536}
-SEEDS = range(5)
+SEEDS = range(20)
 NEW_LETTERS = SHOTS = 5
 ANOMALY_SETS = ("BasicMotions", "Epilepsy", "RacketSports")
 ADAPTING_WINDOWS = 3
@@ -69,7 +69,7 @@ def new_letters(folder: Path, most: int) -> str:
         cost = alone.details["teach_cycles"], alone.cycles
         rows.append([right[unseen].mean(), right[~unseen].mean(), novelty, *cost])
     header = [
-        "Seed",
+        f"{len(SEEDS)} seeds",
         "New letters",
         "Old letters",
         "AUROC before teaching",
@@ -77,7 +77,7 @@ def new_letters(folder: Path, most: int) -> str:
         "Cycles to classify",
     ]
     formats = (".2%", ".2%", ".4f", ",.0f", ",.0f")
-    named = zip([*SEEDS, "mean"], [*rows, np.mean(rows, axis=0)], strict=True)
+    named = [(summary.__name__, summary(rows, axis=0)) for summary in (np.mean, np.min, np.max)]
     return f"{table(header, [[name, *map(format, row, formats)] for name, row in named])}\n\n{footprint(results)}"
 
 

@@ -17,7 +17,6 @@ WINDOW_CHOICES = (1, 2, 4, 8)
 TREES = (10, 30, 100)
 STATISTICS = 7
 LARGEST_SAMPLE = 2047
-LONGEST = 1023
 RECORDINGS_TIMED = 20
 NO_FOREST = "#define forest_predict(features, count) 0"
 
@@ -35,20 +34,18 @@ class Result:
 
 
 def sensor_counts(train: Sequence[np.ndarray], X: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """12-bit samples, over a range a quarter wider than each channel's in training."""
-    samples = np.concatenate(train)
+    """12-bit samples, or 11 in long recordings, over a range a quarter wider than each channel's in training."""
+    samples, largest = np.concatenate(train), LARGEST_SAMPLE >> (max(map(len, train)) > 1023)
     low, high = samples.min(axis=0), samples.max(axis=0)
     reach = np.where(high > low, high - low, 1.0) * 1.25 / 2
-    return [
-        np.rint(np.clip((x - (low + high) / 2) / reach, -1, 1) * LARGEST_SAMPLE).astype(np.int16) for x in X
-    ]
+    return [np.rint(np.clip((x - (low + high) / 2) / reach, -1, 1) * largest).astype(np.int16) for x in X]
 
 
 def forest_program(X: Sequence[np.ndarray], windows: int, forest: str) -> Program:
     """C with room for the longest of X."""
     capacity = max(map(len, X))
-    if capacity > LONGEST:
-        raise ValueError(f"A recording has {capacity} samples; the statistics are exact up to {LONGEST}.")
+    if capacity * max(int(np.abs(x).max()) for x in X) ** 2 >= 1 << 32:
+        raise ValueError(f"In a recording of {capacity} samples, a sum of squares could pass 32 bits.")
     return program("forest.c", np.int16, X[0].shape[1], {"WINDOWS": windows, "CAPACITY": capacity}, forest)
 
 

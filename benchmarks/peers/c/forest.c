@@ -1,5 +1,5 @@
 /* Statistics of a recording and of its equal windows, in integers, then a forest exported by emlearn.
- * Samples have 12 bits and a recording has under 1,024 of them, so sums of squares fit 32 bits.
+ * Samples have at most 12 bits, and forest.py checks that their sums of squares fit 32.
  * forest.py puts the sizes and the forest where the marker stands. */
 #include <stdint.h>
 
