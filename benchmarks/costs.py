@@ -94,7 +94,7 @@ def random_grown(seed: int, small: bool) -> tuple[em.ESNClassifier, list[np.ndar
         inputs=pick(1, 2, 2, 3),
         segmented=pick(0, 0.3, 0.5, 0.7, 1) if stored and units == 4 else 0,
         pooling=pick(WHOLE, WHOLE, WHOLE, WHOLE[1:], WHOLE[:1], WHOLE[1:2], WHOLE[2:]),
-        kept=pick(0.2, 0.45, 0.7, 1),
+        kept=pick(0.2, 0.45, 0.7, 0.9, 1),
         leaks=pick((128, 64, 32), (128, 64, 32), (128,), (64, 32), (64,)),
         shift=pick(3, 4, 5),
         keep_frames=stored,

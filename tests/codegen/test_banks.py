@@ -5,10 +5,11 @@ import subprocess
 import needs
 import numpy as np
 import pytest
-from proofs import chip
+from proofs import chip, verify_altered
 
 import echomote as em
 from benchmarks.banks import random_bank
+from benchmarks.kernels import inner_loop
 from echomote.codegen import layout_of
 from echomote.codegen.bank import Bank
 from echomote.model import changed
@@ -22,7 +23,13 @@ STEPPED = {"keep_frames": False, "segmented": 0}
 
 SHAPES = {
     "mixed": {"classes": 7, "rings": 9},
-    "narrowest sums": {"channels": 1, "steps": 255, "taps": [(1, False), (64, True)], "shift": 3, "kept": 1},
+    "narrowest sums": {
+        "channels": 1,
+        "steps": 255,
+        "taps": [(1, False), (64, True)],
+        "shift": 3,
+        "kept": 0.9,
+    },
     "in pieces": {"channels": 1, "steps": 1100, "taps": [(1, False), (8, True)], "rings": 6, "shift": 4},
     "odd frames": {"taps": [(3, True), (12, False)], "segmented": 1, "readout_bits": 16, "amplitude": 9},
     "stepped": {**STEPPED, "channels": 7, "steps": 300, "inputs": 3, "rings": 5, "classes": 2},
@@ -59,10 +66,27 @@ def made(shape):
     return harsh(model), extremes(X)
 
 
-@pytest.mark.parametrize("target", ["cortex-m4", "uno", "cortex-m0"])
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(
+    ("shape", "target"),
+    [
+        *((shape, target) for shape in SHAPES for target in ("cortex-m4", "uno")),
+        *((shape, "cortex-m0") for shape in ("in pieces", "long rings")),
+        ("narrowest sums", "rv32imc"),
+        ("odd frames", "attiny85"),
+    ],
+)
 def test_each_kernel_gives_pythons_answers(shape, target):
     assert em.verify(*made(shape), target=chip(target).name).problems == []
+
+
+def test_a_block_with_segments_and_other_poolings_is_right_under_the_sanitisers():
+    model, X = made("mixed")
+    reservoir = model.model_.reservoir
+    spread = np.linspace(0, 15, reservoir.blocks[0].features).astype(np.uint16)
+    both = changed(reservoir.blocks[0], pooling=("max", "segments"), segments=4, kept=spread)
+    model.adopt(changed(model.model_, reservoir=changed(reservoir, blocks=(both, *reservoir.blocks[1:]))), {})
+    assert len(layout_of(model.model_).members) == len(reservoir.blocks) + 1
+    assert verify_altered(model, X, target="host", flags=SANITISED).problems == []
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -80,3 +104,18 @@ def test_the_c_is_clean_for_every_compiler_and_has_a_price_on_every_chip(shape, 
     ):
         subprocess.run([*compiler, "-c", source], cwd=tmp_path, check=True)
     assert all(estimate(model.model_, target, 1100).cost > 0 for target in TARGETS.values())
+
+
+@pytest.mark.parametrize(
+    ("target", "most"), [("cortex-m4", 18), ("cortex-m0", 40), ("rv32imc", 30), ("uno", 85)]
+)
+def test_a_unit_keeps_to_its_cost(target, most):
+    assert inner_loop(chip(target).name, precision="int") <= most
+
+
+@pytest.mark.parametrize("target", ["cortex-m4", "uno"])
+def test_the_cost_model_is_within_a_twentieth(target):
+    model, X = random_bank(2, steps=120, classes=20, rings=10, taps=[(4, True), (8, False), (16, False)])
+    result, guess = em.verify(model, X, target=chip(target).name), estimate(model.model_, chip(target), 120)
+    measured = [result.flash_bytes, result.ram_bytes, result.cycles or result.instructions]
+    np.testing.assert_allclose([guess.flash_bytes, guess.ram_bytes, guess.cost], measured, rtol=0.05)

@@ -6,6 +6,7 @@ It leaves out what no feature needs, and makes no numeric choice. The emitter an
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,7 @@ WHOLE_POOLINGS = ("mean", "max", "positive", "change")  # in the order of a quad
 HALVINGS = {128: 0, 64: 1, 32: 2}  # the leaks that need no multiplication
 MOST_INPUTS = 3  # of a ring: an AVR holds them in registers
 MOST_UNITS = 64  # of a ring
-FEWEST_UNITS = 48  # in longer rings than a quad; below that, a kernel of their own takes less flash
+FEWEST_UNITS = 48  # of a bank that keeps every feature; below that, the general C takes less flash
 NARROW_FRAMES = 255  # so many states add up within 16 bits
 MOST_UNROLLED = 64  # scaled values that get a statement each
 
@@ -32,28 +33,24 @@ class Slot:
     tap: int
 
 
+class Feature(NamedTuple):
+    column: int  # among the reservoir's features
+    row: int  # among a quad's gathered values: a pooling, or a segment
+    unit: int
+
+
 @dataclass
 class Member:
-    """A block, the values that it reads, and where its features start."""
+    """A ring in the table: a block, the values that it reads, and its features of one sort."""
 
     block: Block
     slots: list[Slot]
-    first_feature: int
-
-    @property
-    def segmented(self) -> bool:
-        return self.block.segments > 0
+    segmented: bool
+    features: list[Feature]
 
     @property
     def halvings(self) -> int:
         return HALVINGS[int(self.block.leak)]
-
-    @cached_property
-    def rows(self) -> list[int]:
-        """For each feature, its row in a quad's gathered values: a pooling, or a segment."""
-        block = self.block
-        rows = range(SEGMENTS) if self.segmented else [WHOLE_POOLINGS.index(kind) for kind in block.pooling]
-        return [rows[place // block.units] for place in block.feature_places().tolist()]
 
 
 @dataclass
@@ -99,8 +96,8 @@ class Bank:
         self.inputs = max(len(member.slots) for member in members)
         self.has_segments = any(member.segmented for member in members)
         self.has_whole = not all(member.segmented for member in members)
-        self.replayed = reservoir.keep_frames or self.has_segments
-        rows = {row for member in members if not member.segmented for row in member.rows}
+        self.replayed = reservoir.keep_frames or any(block.segments for block in reservoir.blocks)
+        rows = {each.row for member in members if not member.segmented for each in member.features}
         self.poolings = [WHOLE_POOLINGS[row] for row in sorted(rows)]
         self.sums = self.has_segments or "mean" in self.poolings
         self.wide = self.most_frames(self.base) > NARROW_FRAMES
@@ -113,14 +110,14 @@ class Bank:
         first, members, feature = reservoir.blocks[0], [], 0
         if reservoir.bits != 8 or reservoir.washout or first.units % QUAD or first.units > MOST_UNITS:
             return None
-        if first.units > QUAD and reservoir.units < FEWEST_UNITS:
+        if reservoir.units < FEWEST_UNITS and all(block.kept is None for block in reservoir.blocks):
             return None
         for block in reservoir.blocks:
             if block.tap is None or block.fan_in < reservoir.channels or not _is_like(block, first):
                 return None
             channels = np.flatnonzero(block.input_weights.any(axis=0)).tolist() or [0]
             differenced = reservoir.taps[block.tap].difference
-            members.append(Member(block, [Slot(each, differenced, block.tap) for each in channels], feature))
+            members += _members(block, [Slot(each, differenced, block.tap) for each in channels], feature)
             feature += block.features
         bank = cls(reservoir, members)
         doubling = all(
@@ -232,13 +229,24 @@ class Bank:
         return centre - int(limit[0]), int(limit[0]), int(self.format.input_gain(limit)[0])
 
 
+def _members(block: Block, slots: list[Slot], first_column: int) -> list[Member]:
+    """A block with both segments and other poolings is run once for each."""
+    rows = [WHOLE_POOLINGS.index(kind) for kind in block.pooling if kind != "segments"]
+    whole, found = len(rows), [Member(block, slots, segmented, []) for segmented in (False, True)]
+    rows += range(block.segments)
+    for column, place in enumerate(block.feature_places().tolist(), first_column):
+        span, unit = divmod(place, block.units)
+        found[span >= whole].features.append(Feature(column, rows[span], unit))
+    return [member for member in found if member.features]
+
+
 def _is_power(number: int) -> bool:
     return number & (number - 1) == 0
 
 
 def _is_like(block: Block, first: Block) -> bool:
     plain = isinstance(block.recurrence, Ring) and not block.recurrence.jump
-    whole = bool(block.pooling) and set(block.pooling) <= set(WHOLE_POOLINGS)
-    segmented = (block.pooling, block.segments, block.units) == (("segments",), SEGMENTS, QUAD)
+    known = bool(block.pooling) and set(block.pooling) <= {*WHOLE_POOLINGS, "segments"}
+    quarters = not block.segments or (block.segments, block.units) == (SEGMENTS, QUAD)
     same = (block.units, block.shift, block.activation) == (first.units, first.shift, "hardtanh")
-    return plain and same and (whole or segmented) and block.leak in HALVINGS
+    return plain and same and known and quarters and block.leak in HALVINGS

@@ -94,11 +94,9 @@ def quads(member: Member) -> list[list[tuple[int, int]]]:
     """
     units = member.block.units
     found: list[list[tuple[int, int]]] = [[] for _ in range(units // QUAD)]
-    for index, (row, place) in enumerate(
-        zip(member.rows, member.block.feature_places().tolist(), strict=True)
-    ):
-        lane, pair = divmod(place % units, units // 2)
-        found[pair // 2].append((member.first_feature + index, QUAD * row + 2 * lane + pair % 2))
+    for column, row, unit in member.features:
+        lane, pair = divmod(unit, units // 2)
+        found[pair // 2].append((column, QUAD * row + 2 * lane + pair % 2))
     return found
 
 
@@ -174,9 +172,13 @@ def _word_ring(bank: Bank, rate: Rate, member: Member) -> dict[str, Any]:
     weight, mode, places, rows = _wiring(bank, rate, member)
     rows[0] += (1 << 15) - weight * bank.format.one  # drives and states are both offset
     low, high = np.split(rows, 2, axis=1)
-    words = [[f"0x{word:08x}" for word in row] for row in ((low + (high << 16)) % (1 << 32)).tolist()]
+    words = np.char.mod("0x%08x", (low + (high << 16)) % (1 << 32))
+    if bank.in_registers:  # which take each row in one load
+        text = ", ".join("{" + ", ".join(row) + "}" for row in words)
+    else:
+        text = ",\n        ".join(", ".join(cells.ravel()) for cells in words.T.reshape(-1, 2, len(words)))
     inputs = [places[0], *(place - places[0] for place in places[1:])]
-    return {"weight": weight, "words": words, "inputs": inputs, "mode": mode, "stride": rate.width}
+    return {"weight": weight, "rows": "{" + text + "}", "inputs": inputs, "mode": mode, "stride": rate.width}
 
 
 def _byte_ring(bank: Bank, rate: Rate, member: Member) -> dict[str, Any]:

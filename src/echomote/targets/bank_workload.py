@@ -43,6 +43,12 @@ def _add(work: Tally, times: float, items: Mapping[str, float]) -> None:
         work[item] += times * value
 
 
+def _divisions(frames: float) -> float:
+    """A segment needs its own where its length differs from the one before."""
+    by_remainder = (1, 2, 4, 2)
+    return sum(by_remainder) / SEGMENTS if frames % 1 else by_remainder[int(frames) % SEGMENTS]
+
+
 class _Work:
     """Follows the choices that the C's preprocessor makes for a chip."""
 
@@ -56,7 +62,7 @@ class _Work:
         self.summing = "unrolled sum" if self.unrolled or self.channels <= 4 else "looped sum"
         self.form = "unrolled" if self.unrolled else "listed"
         if bank.units == QUAD:
-            self.batches = batch_sizes([member.block.features for member in bank.members])
+            self.batches = batch_sizes([len(member.features) for member in bank.members])
         else:
             self.batches = batch_sizes([len(quad) for member in bank.members for quad in quads(member)])
 
@@ -104,7 +110,8 @@ class _Work:
 
     def answer(self, frames: list[float]) -> Tally:
         """With the reset."""
-        bank, work, padded = self.bank, Tally(float), sum(self.batches)
+        bank, work = self.bank, Tally(float)
+        padded = bank.reservoir.features + (TILE - 1) / 2  # on average, so that every feature costs the same
         groups = -(-self.outputs // OUTPUTS_AT_ONCE)
         items = {
             "answer": 1,
@@ -113,7 +120,7 @@ class _Work:
             "feature": bank.reservoir.features,
             "wide feature": bank.reservoir.features * (bank.wide and self.avr),
             self.weight: padded * self.outputs,
-            "tile": padded // TILE * groups,
+            "tile": padded / TILE * groups,
             "batch": len(self.batches),
             "dot": len(self.batches) * self.outputs,
         }
@@ -124,7 +131,7 @@ class _Work:
                 self._steps(work, rate, ended)
             for segmented, rings in rate.runs:
                 kind, parts = ("segmented", SEGMENTS) if segmented else ("whole", 1)
-                divisions = min(parts, ended)
+                divisions = min(ended, _divisions(ended) if segmented else 1)
                 _add(work, 1, {f"{kind} run": 1, "division": divisions})
                 work["wide division"] += divisions * (bank.wide and self.avr)
                 units = rings * bank.units
