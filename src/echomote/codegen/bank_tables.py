@@ -76,7 +76,10 @@ def endings(bank: Bank) -> Iterator[Ending]:
 
 
 def batch_sizes(counts: list[int]) -> list[int]:
-    """The features in each batch, given those of each quad. All are whole tiles, so the last may be padded."""
+    """The features in each batch, given those of each quad. All are whole tiles.
+
+    The last is weighed after the last quad, and so may be padded or empty.
+    """
     sizes, waiting = [], 0
     for count in counts if sum(counts) > BUFFER else [0]:
         waiting += count
@@ -84,7 +87,7 @@ def batch_sizes(counts: list[int]) -> list[int]:
             sizes.append(waiting - waiting % TILE)
             waiting %= TILE
     rest = sum(counts) - sum(sizes)
-    return sizes + [rest + -rest % TILE] * (rest > 0)
+    return [*sizes, rest + -rest % TILE]
 
 
 def quads(member: Member) -> list[list[tuple[int, int]]]:
@@ -120,19 +123,10 @@ def bank_context(bank: Bank, linear: Linear) -> dict[str, Any]:
         "weight_type": c_type(linear.weights.dtype),
         "batch": BATCH if len(order) > BUFFER else None,
         "buffer": min(BUFFER, sum(sizes)),
-        "last_batch": sum(sizes[-1:]) if len(order) <= BUFFER else _last_batch(found, sizes),
+        "last_batch": sizes[-1],
         "padding": sum(sizes) - len(order),
         "groups": _groups(linear.outputs),
     }
-
-
-def _last_batch(found: list[list[tuple[int, int]]], sizes: list[int]) -> int:
-    """The features that are still to be weighed after the last quad."""
-    waiting = 0
-    for quad in found:
-        waiting += len(quad)
-        waiting = waiting % TILE if waiting >= BATCH else waiting
-    return sizes[-1] if waiting else 0
 
 
 def _groups(outputs: int) -> list[tuple[int, int]]:
@@ -146,7 +140,7 @@ def _tiled(weights: Array, sizes: list[int]) -> Array:
     padded = np.pad(weights, [(0, 0), (0, sum(sizes) - weights.shape[1])])
     return np.concatenate(
         [
-            group.reshape(len(group), -1, TILE).swapaxes(0, 1).ravel()
+            group.reshape(len(group), group.shape[1] // TILE, TILE).swapaxes(0, 1).ravel()
             for batch in np.split(padded, np.cumsum(sizes)[:-1], axis=1)
             for group in np.split(batch, range(OUTPUTS_AT_ONCE, len(batch), OUTPUTS_AT_ONCE))
         ]

@@ -112,6 +112,7 @@ class _Work:
         """With the reset."""
         bank, work = self.bank, Tally(float)
         padded = bank.reservoir.features + (TILE - 1) / 2  # on average, so that every feature costs the same
+        batches = sum(size > 0 for size in self.batches)
         groups = -(-self.outputs // OUTPUTS_AT_ONCE)
         items = {
             "answer": 1,
@@ -121,8 +122,8 @@ class _Work:
             "wide feature": bank.reservoir.features * (bank.wide and self.avr),
             self.weight: padded * self.outputs,
             "tile": padded / TILE * groups,
-            "batch": len(self.batches),
-            "dot": len(self.batches) * self.outputs,
+            "batch": batches,
+            "dot": batches * self.outputs,
         }
         _add(work, 1, items)
         place = "register" if self.in_registers else "cell"
