@@ -96,7 +96,7 @@ def test_later_trials_stay_near_the_best():
 def test_a_large_bank_needs_a_named_amount_of_flash(monkeypatch):
     monkeypatch.setattr(Target, "missing_tools", lambda *_, **__: ["arm-none-eabi-gcc"])
     sizes = [
-        search(target="cortex-m4", space=None, n_trials=0, **limit).best_params_["units"]
+        search(target="cortex-m4", space=None, n_trials=0, tolerance=0, **limit).best_params_["units"]
         for limit in ({}, {"max_flash": 64_000})
     ]
     assert sizes[0] == 1536 < sizes[1]
@@ -157,7 +157,7 @@ def test_the_gaussian_process_says_what_it_needs(monkeypatch):
 def test_the_winner_fits_when_measured(target, limits):
     chip = get_target(target)
     needs.programs(*chip.missing_tools())
-    result = search(target=target, space=None, **limits)
+    result = search(target=target, space=None, n_trials=None if limits else 0, **limits)
     measured = em.verify(result, X, y, target=target)
     assert measured.passed and measured.tolerance == 0 and measured.accuracy > 0.9
     assert measured.flash_bytes <= limits.get("max_flash", 0.75 * chip.flash_bytes)
@@ -167,13 +167,13 @@ def test_the_winner_fits_when_measured(target, limits):
 
 def test_the_slowest_push_ends_before_the_next_sample():
     needs.programs(*get_target("uno").missing_tools())
-    result = search(target="uno", space=None, clock=1e6, fit={"sample_rate": 400})
+    result = search(target="uno", space=None, n_trials=0, tolerance=0, clock=1e6, fit={"sample_rate": 400})
     assert em.verify(result, X, target="uno").worst_push <= 2500
 
 
 def test_with_no_tools_the_estimate_stands_and_the_front_can_be_picked_from(monkeypatch):
     monkeypatch.setattr(Target, "missing_tools", lambda *_, **__: ["avr-gcc"])
-    result = search(target="uno", space=None, max_flash=6000)
+    result = search(target="uno", space={"ring_size": [16, 8]}, max_flash=6000)
     assert result.best_estimator_.notes_["budget"]["measured"] is False
     cheapest = result.pick(result.front_[0]["number"]).notes_["budget"]["flash_bytes"]
     assert cheapest == min(trial["flash_bytes"] for trial in result.trials_ if "score" in trial) < 6000

@@ -126,9 +126,9 @@ class Growing(ChosenRings):
 
     def starts(self) -> list[Params]:
         """Stored frames are quicker and allow segments, but take RAM, and leave the work to the last push."""
-        every_tap = 4 * self.statistics.recordings.channels * self._room()
+        fastest_tap = min(rings.FAN_IN, self.statistics.recordings.channels) * self._room()
         streams = self.allowed.max_push and (self.own.get("window") or self.own.get("trigger"))
-        return [{"keep_frames": False}] if streams or every_tap > KEPT_SHARE * self.allowed.max_ram else []
+        return [{"keep_frames": False}] if streams or fastest_tap > KEPT_SHARE * self.allowed.max_ram else []
 
     def largest_fitting(
         self, params: Params, units: Range | None, room: float = 1.0

@@ -87,7 +87,8 @@ class LabelTutor(Tutor):
             np.concatenate([_claimed_lead(teacher, pupil) for _, teacher, pupil in sat]),
             weights=np.concatenate([self._probe_weights(split) for split, _, _ in sat]),
         )
-        trust = (disagreements := np.sum(teacher != pupil)) / (disagreements + TELLING_DISAGREEMENTS)
+        telling = max(np.sum(teacher != pupil), claimed * len(pupil))
+        trust = telling / (telling + TELLING_DISAGREEMENTS)
         lead = trust * seen + (1 - trust) * REAL_LEAD * claimed
         quality = smooth_accuracy(scores, truth, fit_sharpness(scores, truth, weights))
         parts = self.examples.evidence(quality * weights / weights.mean(), rows[: len(scores)])

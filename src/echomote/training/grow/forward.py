@@ -8,7 +8,9 @@ import scipy.linalg
 
 from echomote.model import Array
 
-AUDITED = 0.6  # the share of any room past which the cost is checked at each step
+AUDITED = 0.6  # the cost is checked once the unchecked part of it is this share of the room still left
+THINNED_AT = (96, 256)  # features, at which the less promising half of the unused candidates is dropped
+FEWEST_CANDIDATES = 128
 FIRST_LOOK, NEXT_LOOK = 8, 1.25  # features at which the targets are first renewed; and then each such growth
 PENALTY = 0.01  # of a feature's variance
 SHORTLIST = 48  # candidates whose gain is worked out exactly at each step
@@ -46,22 +48,34 @@ class Path:
 
 
 class _Residuals:
-    """Every candidate's products with itself and the targets, less what the chosen features explain.
+    """Every live candidate's products with itself and the targets, less what the chosen features explain.
 
     `factor` holds the rows of their Cholesky factor, carried on across the whole pool.
     """
 
     def __init__(self, features: Array, targets: Array, most: int) -> None:
         count, self.width, _ = features.shape
-        self.features = features.reshape(count * self.width, -1)
+        self.features, self.live = features.reshape(count * self.width, -1), np.arange(count)
         self.gram = features @ features.swapaxes(1, 2) + PENALTY * np.eye(self.width, dtype=np.float32)
         self.cross = (self.features @ targets).reshape(count, self.width, -1)
         self.factor, self.size = np.empty((most + self.width, len(self.features)), np.float32), 0
         self.taken = np.logical_not(features.any(axis=2))  # padding, or constant
         self.taken[:, 0] = False
 
-    def guessed_gains(self, candidates: Array) -> Array:
-        gains = _gains(self.gram, self.cross, self.taken)[candidates]
+    def keep(self, candidates: Array) -> None:
+        """Later positions count only these."""
+        columns = (candidates[:, None] * self.width + np.arange(self.width)).ravel()
+        factor = np.empty((len(self.factor), len(columns)), np.float32)
+        factor[: self.size] = self.factor[: self.size, columns]
+        self.features, self.factor, self.live = self.features[columns], factor, self.live[candidates]
+        self.gram, self.cross, self.taken = (
+            self.gram[candidates],
+            self.cross[candidates],
+            self.taken[candidates],
+        )
+
+    def guessed_gains(self) -> Array:
+        gains = _gains(self.gram, self.cross, self.taken)
         return -np.sort(-np.maximum(gains, 0), axis=1) * OVERLAP ** np.arange(self.width)
 
     def best_orders(self, candidates: Array) -> tuple[Array, Array]:
@@ -83,7 +97,9 @@ class _Residuals:
     def aim_at(self, targets: Array, places: list[int]) -> None:
         """Replaces the targets, by what the chosen features leave of these."""
         cross, factor = self.features @ targets, self.factor[: self.size]
-        cross -= factor.T @ scipy.linalg.solve_triangular(factor[:, places].T, cross[places], lower=True)
+        candidates, own = np.divmod(places, self.width)
+        chosen = np.searchsorted(self.live, candidates) * self.width + own
+        cross -= factor.T @ scipy.linalg.solve_triangular(factor[:, chosen].T, cross[chosen], lower=True)
         self.cross = cross.reshape(*self.cross.shape[:2], -1)
 
     def take(self, candidate: int, own: Array) -> None:
@@ -103,40 +119,64 @@ def _gains(gram: Array, cross: Array, taken: Array) -> Array:
     return np.where(taken, -1, np.einsum("cft,cft->cf", cross, cross) / variances)
 
 
+class _Purse:
+    """What has been paid for so far."""
+
+    def __init__(self, prices: Prices, width: int) -> None:
+        self.prices, self.counts = prices, np.arange(1, width + 1)[:, None]
+        self.opened, self.paid = np.zeros(len(prices.own), bool), np.zeros(len(prices.shared), bool)
+        self.spent = self.checked = np.zeros(len(prices.room))
+        self.totals: list[float] = []
+
+    def costs(self, candidates: Array) -> Array:
+        """(candidates, features taken, kinds)"""
+        prices = self.prices
+        opening = prices.own + prices.needs[:, ~self.paid] @ prices.shared[~self.paid]
+        return (opening * ~self.opened[:, None])[candidates, None] + self.counts * prices.feature
+
+    def pay(self, candidate: int, costs: Array, places: list[int]) -> None:
+        prices = self.prices
+        self.totals += (costs @ prices.weights + sum(self.totals[-1:])).tolist()
+        self.spent = self.spent + costs[-1]
+        self.opened[candidate], self.paid = True, self.paid | prices.needs[candidate]
+        if (self.spent - self.checked > AUDITED * (prices.room - self.spent)).any():
+            self.spent = self.checked = prices.audit(places)
+
+
 def select(features: Array, targets: Array, prices: Prices, most: int, renew: Renew) -> Path:
     """`features` are (candidates, width, rows) and `targets` (rows, targets): float32, centred, and weighted so
     that a product of two is their covariance. It ends when nothing more fits, or at `most` features."""
-    residuals = _Residuals(features, targets, most)
-    own, paid, spent = prices.own.copy(), np.zeros(len(prices.shared), bool), np.zeros(len(prices.room))
-    counts, needs = np.arange(1, residuals.width + 1)[:, None], prices.needs.astype(float)
+    residuals, purse = _Residuals(features, targets, most), _Purse(prices, features.shape[1])
     places: list[int] = []
-    totals: list[float] = []
-    due: float = FIRST_LOOK
+    due, thinnings = float(FIRST_LOOK), list(THINNED_AT)
     while len(places) < most:
         if len(places) >= due and (renewed := renew(places)) is not None:
             residuals.aim_at(renewed, places)
             due = NEXT_LOOK * len(places)
-        costs = (own + needs @ (prices.shared * ~paid[:, None]))[:, None] + counts * prices.feature
-        fits = (costs <= prices.room - spent).all(axis=2)
+        costs = purse.costs(residuals.live)
+        fits = (costs <= prices.room - purse.spent).all(axis=2)
+        fits[residuals.taken.all(axis=1)] = False
         if not places and not fits.any():  # prices are rough, and the caller knows that something fits
             fits[np.argmin(costs[:, 0] @ prices.weights), 0] = True
-        weighed = costs @ prices.weights + STRIDE * max(prices.aim, spent @ prices.weights)
-        rivals = np.flatnonzero(fits[:, 0] & ~residuals.taken.all(axis=1))
-        if not len(rivals):
+        if not fits.any():
             break
-        guesses = (residuals.guessed_gains(rivals).cumsum(axis=1) / weighed[rivals] * fits[rivals]).max(
-            axis=1
-        )
-        rivals = rivals[np.argsort(-guesses, kind="stable")[:SHORTLIST]]
+        weighed = costs @ prices.weights + STRIDE * max(prices.aim, purse.spent @ prices.weights)
+        guesses = np.where(fits, residuals.guessed_gains().cumsum(axis=1) / weighed, -1).max(axis=1)
+        ranking = np.argsort(-guesses, kind="stable")
+        if thinnings and len(places) >= thinnings[0]:
+            opened = purse.opened[residuals.live]
+            unused = ranking[~opened[ranking]]
+            residuals.keep(
+                np.union1d(np.flatnonzero(opened), unused[: max(FEWEST_CANDIDATES, len(unused) // 2)])
+            )
+            del thinnings[0]
+            continue
+        rivals = ranking[:SHORTLIST]
         orders, gains = residuals.best_orders(rivals)
         merits = np.where(fits[rivals] & (gains >= 0), gains.cumsum(axis=1) / weighed[rivals], -1)
         rival, last = np.unravel_index(merits.argmax(), merits.shape)
         winner, chosen = int(rivals[rival]), orders[rival, : last + 1]
         residuals.take(winner, chosen)
-        places += (winner * residuals.width + chosen).tolist()
-        totals += (costs[winner, : last + 1] @ prices.weights + (totals[-1] if totals else 0)).tolist()
-        spent += costs[winner, last]
-        if (spent > AUDITED * prices.room).any():
-            spent = prices.audit(places)
-        own[winner], paid = 0, paid | prices.needs[winner]
-    return Path(np.array(places[:most], np.intp), np.maximum.accumulate(totals[:most]))
+        places += (residuals.live[winner] * residuals.width + chosen).tolist()
+        purse.pay(residuals.live[winner], costs[winner, : last + 1], places)
+    return Path(np.array(places[:most], np.intp), np.maximum.accumulate(purse.totals[:most]))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,11 +110,7 @@ class Rings:
         """The channels that it reads. Successive draws take the channels in turn, each with others by chance."""
         if draw < 0:
             return np.sort(((-1 - draw) * self.fan_in + np.arange(self.fan_in)) % self.channels)
-        if self.fan_in == self.channels:
-            return np.arange(self.channels)
-        first = draw * self.fan_in + source.frame.bit_length()
-        others = 1 + self._rng(source, draw, 1).choice(self.channels - 1, self.fan_in - 1, replace=False)
-        return np.sort((first + draw // self.channels + np.append(others, 0)) % self.channels)
+        return _inputs((self.seed, source.frame, source.difference, draw), self.channels, self.fan_in)
 
     def block(self, ring: Chosen, tap: int, full_scale: Array) -> Block:
         """`full_scale` is each channel's largest input, in deviations."""
@@ -142,16 +139,32 @@ class Rings:
             else np.searchsorted(gathered, ring.kept).astype(np.uint16),
         )
 
-    def _rng(self, source: Source, draw: int, stream: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, source.frame, source.difference, draw, stream])
-
     def _drawn(self, ring: Chosen, full_scale: Array) -> tuple[Array, Array, float, float]:
-        settings, rng = self.settings, self._rng(ring.source, ring.draw, 0)
-        gain = settings.at("input_scaling", 0, BANK_INPUT_SCALING) * 2 ** rng.uniform(-1, 1)
-        weights = rng.standard_normal((UNITS, self.fan_in)) * gain / math.sqrt(self.fan_in) * full_scale
-        bias = rng.uniform(-1, 1, UNITS) * settings.at("bias_scaling", 0)
-        cycle = CYCLES[rng.integers(len(CYCLES))] * settings.at("spectral_radius", 0)
-        return weights, bias, cycle, settings.at("leak_rate", 0, BANK_LEAKS[rng.integers(len(BANK_LEAKS))])
+        settings, name = self.settings, (self.seed, ring.source.frame, ring.source.difference, ring.draw)
+        weights, bias, cycle, leak = _chance(name, self.fan_in)
+        return (
+            weights * settings.at("input_scaling", 0, BANK_INPUT_SCALING) * full_scale,
+            bias * settings.at("bias_scaling", 0),
+            cycle * settings.at("spectral_radius", 0),
+            settings.at("leak_rate", 0, leak),
+        )
+
+
+# Both are asked again for each estimate of a cost. A ring's name is its seed, frame, differencing and draw.
+@lru_cache(maxsize=4096)
+def _chance(name: tuple[int, ...], fan_in: int) -> tuple[Array, Array, float, float]:
+    rng = np.random.default_rng([*name, 0])
+    gain = 2 ** rng.uniform(-1, 1) / math.sqrt(fan_in)
+    weights, bias = gain * rng.standard_normal((UNITS, fan_in)), rng.uniform(-1, 1, UNITS)
+    return weights, bias, CYCLES[rng.integers(len(CYCLES))], BANK_LEAKS[rng.integers(len(BANK_LEAKS))]
+
+
+@lru_cache(maxsize=4096)
+def _inputs(name: tuple[int, ...], channels: int, fan_in: int) -> Array:
+    _, frame, _, draw = name
+    others = 1 + np.random.default_rng([*name, 1]).choice(channels - 1, fan_in - 1, replace=False)
+    first = draw * fan_in + draw // channels + frame.bit_length()
+    return np.sort((first + np.append(others, 0)) % channels)
 
 
 def _statistics(ring: Chosen, full_scale: Array) -> tuple[Array, Array, float, float]:
