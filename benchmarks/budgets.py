@@ -1,4 +1,4 @@
-"""What chosen rings give under a budget: on the 30 sets beside forests and MiniRocket, and on HAPT.
+"""What chosen rings give under a budget: on the 30 sets beside forests and MultiRocket, and on HAPT.
 
 Each result is kept in benchmarks/cache. To measure a changed product, delete the `echomote-*` folders there.
 """
@@ -86,8 +86,8 @@ def column(results: list[Result], key: str) -> np.ndarray:
     return np.array([each[key] for each in results], float)
 
 
-def sets_table(columns: dict[str, list[Result]], rocket: list[float]) -> str:
-    accuracies = np.column_stack([*(column(each, "accuracy") for each in columns.values()), rocket])
+def sets_table(columns: dict[str, list[Result]], multirocket: list[float]) -> str:
+    accuracies = np.column_stack([*(column(each, "accuracy") for each in columns.values()), multirocket])
     rows = [
         [name, *(f"{value:.1f}" for value in row)] for name, row in zip(ALL_SETS, accuracies, strict=True)
     ]
@@ -101,7 +101,7 @@ def sets_table(columns: dict[str, list[Result]], rocket: list[float]) -> str:
     )
     for title, key in (("median flash, B", "flash"), ("median instructions", "cost")):
         rows.append([title, *(f"{np.median(column(each, key)):,.0f}" for each in columns.values()), "-"])
-    return common.table(["set", *columns, "MiniRocket"], rows)
+    return common.table(["set", *columns, "MultiRocket"], rows)
 
 
 def forests_table(pairs: dict[int, tuple[list[Result], list[Result]]]) -> str:
@@ -116,7 +116,7 @@ def forests_table(pairs: dict[int, tuple[list[Result], list[Result]]]) -> str:
     return common.table([*header, "sets ahead / level / behind", "sets where nothing fits"], rows)
 
 
-def plot(ours: dict[str, list[Result]], forests: dict[int, list[Result]], rocket: float) -> None:
+def plot(ours: dict[str, list[Result]], forests: dict[int, list[Result]], multirocket: float) -> None:
     figure, panels = plt.subplots(1, 2, figsize=(8, 3.6), sharey=True, layout="constrained")
     points = {f"echomote, {name}": each for name, each in ours.items()}
     points |= {f"forest of {trees}": each for trees, each in forests.items()}
@@ -124,7 +124,7 @@ def plot(ours: dict[str, list[Result]], forests: dict[int, list[Result]], rocket
         for (name, results), marker in zip(points.items(), "oD*Pos^", strict=True):
             place = np.median(column(results, key)), column(results, "accuracy").mean()
             axes.plot(*place, marker, color="C0" if "echomote" in name else "C2", label=name)
-        axes.axhline(rocket, color="C1", linestyle="--", label="MiniRocket, on the host")
+        axes.axhline(multirocket, color="C1", linestyle="--", label="MultiRocket, on the host")
         axes.set(xscale="log", xlabel=f"median {title}")
         axes.grid(alpha=0.3)
     panels[0].set_ylabel("mean accuracy of the 30 sets, %")
@@ -135,8 +135,8 @@ def plot(ours: dict[str, list[Result]], forests: dict[int, list[Result]], rocket
 
 def sets_section(folder: Path, publish: bool) -> None:
     ours = {budget: [under(folder, name, budget) for name in ALL_SETS] for budget in BUDGETS}
-    rocket = [100 * minirocket.accuracy(folder, name) for name in ALL_SETS]
-    common.show("budgets", sets_table(ours, rocket), publish)
+    multirocket = [100 * minirocket.multirocket_accuracy(folder, name) for name in ALL_SETS]
+    common.show("budgets", sets_table(ours, multirocket), publish)
     forests = {trees: [forest_result(folder, name, trees) for name in ALL_SETS] for trees in forest.TREES}
     pairs = {
         trees: (theirs, list(map(partial(at_cost_of, folder), ALL_SETS, theirs)))
@@ -144,7 +144,7 @@ def sets_section(folder: Path, publish: bool) -> None:
     }
     common.show("forests", forests_table(pairs), publish)
     if publish:
-        plot(ours, forests, float(np.mean(rocket)))
+        plot(ours, forests, float(np.mean(multirocket)))
 
 
 def hapt_section(folder: Path, publish: bool) -> None:

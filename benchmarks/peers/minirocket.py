@@ -1,4 +1,7 @@
-"""MiniRocket (Dempster, Schmidt and Webb, 2021) as aeon ships it: 9,996 features and a ridge."""
+"""MiniRocket (Dempster, Schmidt and Webb, 2021) as aeon ships it: 9,996 features and a ridge.
+
+Also its successor MultiRocket (Tan et al., 2022), with 49,728.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,10 +24,13 @@ class MiniRocket:
     channels together, so pass `standardise` where their units differ widely.
     """
 
-    def __init__(self, *, seed: int = 0, jobs: int = 1, standardise: bool = False) -> None:
-        from aeon.classification.convolution_based import MiniRocketClassifier
+    def __init__(
+        self, *, seed: int = 0, jobs: int = 1, standardise: bool = False, multi: bool = False
+    ) -> None:
+        from aeon.classification.convolution_based import MiniRocketClassifier, MultiRocketClassifier
 
-        self.classifier = MiniRocketClassifier(random_state=seed, n_jobs=jobs)
+        kind = MultiRocketClassifier if multi else MiniRocketClassifier
+        self.classifier = kind(random_state=seed, n_jobs=jobs)
         self.scaler = StandardScaler(with_mean=standardise, with_std=standardise)
 
     def fit(self, X: Sequence[np.ndarray], y: np.ndarray) -> Self:
@@ -71,3 +77,11 @@ def accuracy(folder: Path, name: str, per_class: int | None = None, seed: int = 
         return {"accuracy": MiniRocket(seed=seed).fit(train.X, train.y).score(test.X, test.y)}
 
     return cached(compute, "minirocket", set=name, few=per_class, seed=seed)["accuracy"]
+
+
+def multirocket_accuracy(folder: Path, name: str) -> float:
+    def compute() -> dict[str, Any]:
+        train, test = classification(folder, name)
+        return {"accuracy": MiniRocket(multi=True).fit(train.X, train.y).score(test.X, test.y)}
+
+    return cached(compute, "multirocket", set=name)["accuracy"]

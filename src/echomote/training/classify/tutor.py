@@ -17,8 +17,8 @@ from echomote.training.ridge import Moments
 
 LOGISTIC_FEATURES = 192  # with more, LDA is as good
 RESIDUAL_SHARE = 0.5
-# The teacher's lead over a pupil on real recordings, as a share of the lead that it claims on made-up ones.
-REAL_LEAD = 0.5
+# The lead that the teacher claims on made-up recordings, and the one that it then has on real ones.
+CLAIMED_LEADS, REAL_LEADS = (0, 0.05, 0.25, 1), (0, 0.018, 0.25, 1)
 # Real recordings on which the two disagree. At so many, what was seen there counts as much as that forecast.
 TELLING_DISAGREEMENTS = 16
 
@@ -89,7 +89,7 @@ class LabelTutor(Tutor):
         )
         telling = max(np.sum(teacher != pupil), claimed * len(pupil))
         trust = telling / (telling + TELLING_DISAGREEMENTS)
-        lead = trust * seen + (1 - trust) * REAL_LEAD * claimed
+        lead = trust * seen + (1 - trust) * np.interp(claimed, CLAIMED_LEADS, REAL_LEADS)
         quality = smooth_accuracy(scores, truth, fit_sharpness(scores, truth, weights))
         parts = self.examples.evidence(quality * weights / weights.mean(), rows[: len(scores)])
         return Score(parts, {"accuracy": float(np.clip(accuracy - lead, 0, 1))})
