@@ -72,7 +72,7 @@ class Kernel:
     def activation(self) -> str:
         kind, shift = self.block.activation, self.block.shift
         if self.format.integer:
-            return f"table_tanh((Drive)(drive >> {shift}))" if kind == "tanh" else f"hard_tanh_{shift}(drive)"
+            return f"table_tanh_{shift}(drive)" if kind == "tanh" else f"hard_tanh_{shift}(drive)"
         return {"tanh": "rational_tanh(drive)", "hardtanh": "saturate(drive, 1.0f)", "linear": "drive"}[kind]
 
     @cached_property

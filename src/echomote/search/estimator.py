@@ -35,6 +35,7 @@ from echomote.training.grow.job import TutoredJob
 from echomote.training.job import seed_of
 from echomote.training.rules import between, positive, whole
 
+USUAL_TRIALS = 32
 Offers = tuple[list[Record], list[Record]]  # every trial, and those that may be kept
 PROBLEMS: dict[str, type[Problem]] = {"recording": EachRecording, "step": EachStep, "row": EachRow}
 
@@ -174,7 +175,9 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         return using(**named, progress=self.progress or current().progress)
 
     def _count(self, trials: Trials) -> int:
-        return trials.problem.usual_trials if self.n_trials is None else self.n_trials
+        if self.n_trials is not None:
+            return self.n_trials
+        return len(trials.starts()) if isinstance(trials.problem, Growing) else USUAL_TRIALS
 
     def _tolerance(self, trials: Trials) -> float:
         if self.tolerance is not None:
@@ -208,7 +211,7 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         if budget and isinstance(job, TutoredJob) and not holds_drawn_banks(self.study):
             growing = Growing(*arguments)
             suits = growing.suits(restrict(growing.space(), estimator, self.space))
-            if suits and (trials := self._trials_of(growing)).first_fitting():
+            if suits and (trials := self._trials_of(growing)).fitting_starts():
                 return trials
         return self._trials_of(PROBLEMS[job.answers_each](*arguments))
 
@@ -233,9 +236,8 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         problem, searches = trials.problem, self._count(trials) and trials.problem.is_searched
         if not isinstance(problem, Growing):
             return self._search(trials, deadline) if searches else self._default(trials)
-        params = trials.first_fitting()
-        assert params is not None
-        if (searches or self._tolerance(trials)) and problem.can_validate(params):
+        params, *others = trials.fitting_starts()
+        if (searches or others or self._tolerance(trials)) and problem.can_validate(params):
             return self._search(trials, deadline) if searches else self._conclude(trials)
         ladder = problem.ladder(params, validated=False)
         is_bank = ladder.has_room and problem.outgrows_teacher(bank := self._drawn_bank(problem))

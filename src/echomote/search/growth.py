@@ -13,7 +13,7 @@ from echomote.estimators.base import ModelEstimator
 from echomote.model import Array, Model
 from echomote.search import prices
 from echomote.search.budget import Budget
-from echomote.search.recordings import KEPT_SHARE, EachRecording
+from echomote.search.recordings import EachRecording
 from echomote.search.space import Choice, Params, Range, Space
 from echomote.targets.costs import Footprint
 from echomote.training.grow import growth
@@ -96,7 +96,6 @@ class Growing(ChosenRings):
     def __init__(self, estimator: ModelEstimator, job: Job, budget: Budget | None, folds: int) -> None:
         super().__init__(estimator, job, budget, folds)
         self._ladders: dict[str, Ladder] = {}
-        self.usual_trials = 1 + len(self.starts())
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_ladders": {}}
@@ -126,9 +125,13 @@ class Growing(ChosenRings):
 
     def starts(self) -> list[Params]:
         """Stored frames are quicker and allow segments, but take RAM, and leave the work to the last push."""
-        fastest_tap = min(rings.FAN_IN, self.statistics.recordings.channels) * self._room()
+        stored = self.complete({"keep_frames": True, "segments": SEGMENTS})
+        offer = self._rings(stored)
+        sources = sources_for(offer.settings, self.statistics)
+        ends = [Chosen(source, 0, tuple(range(0, offer.width, 2))) for source in (sources[0], sources[-1])]
+        is_tight = self.estimate(self.with_rings(stored, ends)).ram_bytes > self.allowed.max_ram
         streams = self.allowed.max_push and (self.own.get("window") or self.own.get("trigger"))
-        return [{"keep_frames": False}] if streams or fastest_tap > KEPT_SHARE * self.allowed.max_ram else []
+        return [{"keep_frames": False}] if is_tight or streams else []
 
     def largest_fitting(
         self, params: Params, units: Range | None, room: float = 1.0

@@ -34,7 +34,6 @@ class Problem(ABC):
     """There is a subclass for each span that a model can answer for. `params` are changes to the estimator's own."""
 
     is_searched = True  # False where fitting makes its own choices
-    usual_trials = 32
     usual_tolerance = 0.0  # points, with a chip and no limit named
     needed_gain = NEEDED_GAIN
     default: Params | None = None  # the likeliest winner, so work on it is worth keeping for the last fit

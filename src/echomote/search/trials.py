@@ -77,10 +77,9 @@ class Trials:
         ]
         return [point for index, point in enumerate(points) if point not in points[:index]]
 
-    def first_fitting(self) -> Params | None:
-        """The first of the starts that is within the budget."""
+    def fitting_starts(self) -> list[Params]:
         plans = (self.plan(optuna.trial.FixedTrial(start)) for start in self.starts())
-        return next((params for params, footprint in plans if self.fits(footprint)), None)
+        return [params for params, footprint in plans if self.fits(footprint)]
 
     def run(
         self,

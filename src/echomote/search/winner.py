@@ -12,7 +12,7 @@ from echomote.targets.costs import Footprint
 
 FINALISTS = 3
 SMALLER_SHARES = (0.5, 0.25, 0.125)
-NEEDED_GAIN_OVER_RUN = 1.0  # standard errors, for a run of selection to replace the first
+NEEDED_GAIN_OVER_RUN = 1.0  # standard errors, for a run of selection to replace the first guesses
 
 
 def choose(trials: Trials) -> Record:
@@ -82,11 +82,16 @@ def grown_offers(
 ) -> tuple[list[Record], list[Record]]:
     """Every record, and those on offer: each size of the best run, and a drawn bank where there is room for more."""
     records = trials.records()
-    scored = sorted((each for each in records if "score" in each), key=merit)
-    usual = trials.first_fitting()
-    assert usual is not None
-    first, best = problem.ladder(usual), problem.ladder(scored[-1]["params"] if scored else usual)
-    ladder = best if best.scores[0].lead_over(first.scores[0]) > NEEDED_GAIN_OVER_RUN else first
+    scored = sorted((each for each in records if "score" in each), key=lambda each: each["score"])
+    # No first guess is known to be better than another, but a later trial is the best of many.
+    guesses = map(problem.ladder, trials.fitting_starts())
+    ladder = max(guesses, key=lambda each: float(each.scores[0].parts.mean()))
+    if (
+        scored
+        and (best := problem.ladder(scored[-1]["params"])).scores[0].lead_over(ladder.scores[0])
+        > NEEDED_GAIN_OVER_RUN
+    ):
+        ladder = best
     # Of rungs that are the same model, the last was scored on the smallest pupils.
     sizes = {repr(params): (params, score) for params, score in zip(ladder.sizes, ladder.scores, strict=True)}
     models = list(sizes.values())[::-1]
