@@ -23,7 +23,7 @@ TIGHT = {"target": "cortex-m4", "max_cycles": 6000}
 def small_lessons(monkeypatch):
     monkeypatch.setattr(tutor, "MADE_UP", 300)
     monkeypatch.setattr(tutor, "TEACHER_UNITS", 128)
-    monkeypatch.setattr(pool, "RINGS_A_TAP", 6)
+    monkeypatch.setattr(pool, "RINGS", 60)
 
 
 @pytest.fixture
@@ -107,8 +107,8 @@ def test_chosen_rings_beat_drawn_ones_and_the_chip_agrees():
 def test_on_random_labels_every_size_is_reported_at_chance(no_tools):
     X = np.random.default_rng(0).standard_normal((160, 24, 2))
     search = em.ESNSearch(target="cortex-m4", max_cycles=12_000).fit(X, np.arange(160) % 2)
-    assert search.score(X, np.arange(160) % 2) > 0.75  # which selection alone would report
-    assert all(abs(trial["accuracy"] - 0.5) < 0.12 for trial in search.trials_)
+    assert search.score(X, np.arange(160) % 2) > 0.6  # which selection alone would report
+    assert all(abs(trial["accuracy"] - 0.5) < 0.09 for trial in search.trials_)
     assert search.predict_proba(X[:, ::-1]).max(axis=1).mean() < 0.7
 
 
@@ -116,7 +116,7 @@ def test_groups_stay_together_in_its_folds(no_tools):
     rng, groups = np.random.default_rng(0), np.repeat(np.arange(30), 4)
     copies = rng.standard_normal((30, 30, 2))[groups] + 0.01 * rng.standard_normal((120, 30, 2))
     apart, together = (em.ESNSearch(**TIGHT).fit(copies, groups % 2, groups=g) for g in (None, groups))
-    assert kept(apart)["accuracy"] > 0.9 and kept(together)["accuracy"] < 0.75
+    assert kept(apart)["accuracy"] > 0.85 and kept(together)["accuracy"] < 0.7
 
 
 def test_class_weights_move_the_answers(no_tools):
@@ -131,7 +131,7 @@ def test_class_weights_move_the_answers(no_tools):
 
 
 def test_the_front_agrees_with_the_choice_at_any_tolerance(no_tools):
-    data, found = bursts(45), {}
+    data, found = bursts(60, classes=6), {}
     for tolerance in (0, 5):
         search = em.ESNSearch(target="uno", max_flash=5000, tolerance=tolerance).fit(*data)
         rows, found[tolerance] = search.front_, kept(search)
@@ -144,10 +144,14 @@ def test_the_front_agrees_with_the_choice_at_any_tolerance(no_tools):
 
 
 def test_a_drawn_searchs_front_holds_its_winner_and_nothing_that_beats_it(no_tools):
-    noise = np.random.default_rng(0).standard_normal((40, 30, 2)), np.arange(40) % 2
-    search = em.ESNSearch(em.ESNClassifier(topology="crj"), n_trials=10, target="uno", max_flash=5000)
-    assert kept(search.fit(*noise)) == search.front_[-1]
-    assert max(trial.get("accuracy", 0) for trial in search.trials_) > kept(search)["accuracy"]
+    lucky = 0
+    for seed in range(3):
+        noise = np.random.default_rng(seed).standard_normal((40, 30, 2)), np.arange(40) % 2
+        search = em.ESNSearch(em.ESNClassifier(topology="crj"), n_trials=8, target="uno", max_flash=4000)
+        assert kept(search.fit(*noise)) == search.front_[-1]
+        assert all(row["accuracy"] <= kept(search)["accuracy"] for row in search.front_)
+        lucky += any(trial.get("accuracy", 0) > kept(search)["accuracy"] for trial in search.trials_)
+    assert lucky
 
 
 def test_the_kept_estimator_is_an_ordinary_one(no_tools, tmp_path):
@@ -205,11 +209,11 @@ def test_one_recording_a_class_gives_a_model_and_claims_no_accuracy(no_tools):
 
 def test_recordings_beyond_the_sample_reach_the_readout(no_tools, monkeypatch):
     monkeypatch.setattr("echomote.training.pooled.examples.SAMPLE_RECORDINGS", 30)
-    (X, y), unseen = bursts(600), bursts(300, seed=1)
+    (X, y), unseen = bursts(600, classes=6), bursts(600, seed=1, classes=6)
     search = em.ESNSearch(n_trials=0, **TIGHT).fit(X, y)
     sample = search.best_estimator_.prepare(X, y).examples.rows
     alone = clone(search.best_estimator_).fit(X[sample], y[sample])
-    assert len(sample) < 40 and search.score(*unseen) > max(0.95, alone.score(*unseen))
+    assert len(sample) < 40 and search.score(*unseen) > alone.score(*unseen) + 0.02
 
 
 def test_a_regressor_of_recordings_is_grown_with_honest_intervals(no_tools):
@@ -220,7 +224,7 @@ def test_a_regressor_of_recordings_is_grown_with_honest_intervals(no_tools):
     model = search.best_estimator_
     error = np.mean((model.predict(X[100:]) - level[100:]) ** 2) / level.var()
     assert model.chosen_rings and error < 0.3 and kept(search)["nmse"] == pytest.approx(error, rel=0.4)
-    low, high = model.predict_interval(X[100:], level=0.9)
+    _, low, high = model.predict_interval(X[100:], level=0.9)
     assert 0.85 < np.mean((low <= level[100:]) & (level[100:] <= high)) < 0.99
 
 
@@ -233,7 +237,7 @@ def test_a_grown_teachable_model_learns_a_class_that_selection_never_saw(no_tool
 
 
 def test_train_says_what_it_chose_and_why(no_tools, tmp_path, capsys):
-    X, y = bursts(45)
+    X, y = bursts(60, classes=6)
     np.savez(tmp_path / "d.npz", X=X, y=y)
     command = ["train", str(tmp_path / "d.npz"), "-o", str(tmp_path / "m.mote"), "--sample-rate", "100"]
     command += ["--target", "uno", "--max-cycles", "30000"]

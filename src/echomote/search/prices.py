@@ -29,8 +29,10 @@ class _Probes:
         self.rings, self.sources, self.families = rings, sources, list(rings.families.values())
         self.estimate = cache(lambda *chosen: estimate(chosen))
         self.seed = self.ring(slowest(sources))
-        full = self.seed._replace(kept=tuple(self.families[0]))
-        self.feature = np.maximum(self.estimate(full) - self.estimate(self.seed), 0) / len(self.seed.kept)
+        # Beside the seed, as a small model that keeps every feature would get other C.
+        half = self.ring(self.seed.source, draw=1)
+        more = self.estimate(self.seed, half._replace(kept=tuple(self.families[0])))
+        self.feature = np.maximum(more - self.estimate(self.seed, half), 0) / len(half.kept)
 
     def ring(self, source: Source, family: int = 0, draw: int = 0) -> Chosen:
         return Chosen(source, draw, tuple(self.families[family][::2]))

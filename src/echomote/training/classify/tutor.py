@@ -20,18 +20,19 @@ RESIDUAL_SHARE = 0.5
 # The lead that the teacher claims on made-up recordings, and the one that it then has on real ones.
 CLAIMED_LEADS, REAL_LEADS = (0, 0.05, 0.25, 1), (0, 0.018, 0.25, 1)
 # Real recordings on which the two disagree. At so many, what was seen there counts as much as that forecast.
-TELLING_DISAGREEMENTS = 16
+TELLING_DISAGREEMENTS = 8
 
 
 class LabelTutor(Tutor):
     """Outputs are log odds."""
 
-    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> Array:
+    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> tuple[Array, float]:
         standardiser, factors, path = self.examples.ridge_path(reservoir, features, split.training)
         folds = self.examples.folds(among=split.training)
         found = choose_discriminant(path, self.classes[split.training], "auto", None, folds)
         weights, bias = found.solve()
-        return scores_of(standardiser, features, (weights * factors).T, bias) * found.sharpness
+        scores = scores_of(standardiser, features, (weights * factors).T, bias)
+        return scores * found.sharpness, 1 - found.mean_quality + 1 / len(split.training)
 
     def targets(self, split: Split) -> Array:
         made_up = softmax(self.taught(split)[split.lessons[len(split.training) :]], axis=1)

@@ -19,6 +19,7 @@ from echomote.training.reservoir.settings import Settings
 Result = TypeVar("Result")
 
 RUNGS = 2.0 ** -(np.arange(12) / 2)  # shares of the largest model's cost
+FOLDED_FEATURES = 600  # in all the folds' pupils together: a small model is quick, and gets more folds
 
 
 def rungs(path: Path, tutor: Tutor) -> list[int]:
@@ -31,28 +32,26 @@ def grow(pool: Pool, prices: Prices, splits: Sequence[Split], threads: int) -> t
     """The features for all the recordings; and with any splits, a score for each rung."""
     tutor = pool.tutor
 
-    def run(split: Split) -> tuple[Path, list[Array]]:
+    def run(split: Split) -> list[Array]:
         path = pool.path(split, prices)
-        return path, tutor.pupils(pool.table(path.places), split, rungs(path, tutor)) if len(
-            split.held_out
-        ) else []
+        return tutor.pupils(pool.table(path.places), split, rungs(path, tutor))
 
-    tutor.teacher_bank  # noqa: B018  (made here, before the threads ask for it)
-    (path, _), *folds = _each(run, [tutor.whole, *splits[: tutor.pupil_folds]], threads)
-    return path, _verdicts(tutor, [outputs for _, outputs in folds], splits, threads)
+    path = pool.path(tutor.whole, prices)
+    count = max(tutor.fewest_folds, FOLDED_FEATURES // len(path.places))
+    return path, _verdicts(tutor, _each(run, splits[:count], threads), splits, threads)
 
 
 def drawn_score(tutor: Tutor, settings: Settings, splits: Sequence[Split], threads: int) -> Score:
     """Of a drawn bank, on the same terms."""
     signal, reservoir = tutor.examples.draw(settings, tutor.seed)
     features = tutor.features(signal, reservoir)
-    is_teacher = np.array_equal(features, tutor.teacher_bank[1])
+    is_teacher = np.array_equal(features, tutor.banks[0][1])
 
     def run(split: Split) -> list[Array]:
-        outputs = tutor.taught(split) if is_teacher else tutor.expert(reservoir, features, split)
+        outputs, _ = tutor.experts(split)[0] if is_teacher else tutor.expert(reservoir, features, split)
         return [tutor.as_pupil(outputs, split)]
 
-    return _verdicts(tutor, _each(run, splits[: tutor.pupil_folds], threads), splits, threads)[0]
+    return _verdicts(tutor, _each(run, splits[: tutor.fewest_folds], threads), splits, threads)[0]
 
 
 def _verdicts(tutor: Tutor, folds: list[list[Array]], splits: Sequence[Split], threads: int) -> list[Score]:

@@ -17,9 +17,7 @@ from echomote.training.reservoir.settings import Settings
 from echomote.training.reservoir.topologies import Source
 
 FEWEST_FRAMES = 6  # of a typical recording, that the slowest candidate still sees
-RINGS_A_TAP = 16  # and as many again for each of MORE_CHANNELS that the signal passes
-MORE_CHANNELS = (3, 8)
-MOST_RINGS = 320
+RINGS, MOST_RINGS_A_TAP = 360, 64
 MOST_STATISTICS = 16  # groups of channels, for each tap
 RINGS_AT_ONCE = 64
 MOST_FEATURES = 1024  # these are about as good as the teacher
@@ -35,12 +33,11 @@ def sources_for(settings: Settings, statistics: SignalStatistics) -> list[Source
 
 def candidates_for(rings: Rings, sources: Sequence[Source]) -> list[Chosen]:
     """Each ring on these taps, once for each family of poolings."""
-    count = RINGS_A_TAP * (1 + sum(rings.channels > each for each in MORE_CHANNELS))
     groups = min(-(-rings.channels // rings.fan_in), MOST_STATISTICS)
     return [
         Chosen(source, draw, tuple(places))
         for source in sources
-        for draw in range(-groups, min(count, MOST_RINGS // len(sources)))
+        for draw in range(-groups, min(MOST_RINGS_A_TAP, RINGS // len(sources)))
         for places in rings.families.values()
     ]
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +22,7 @@ MADE_UP_VALUES = 1 << 23
 REAL_WEIGHT = 300  # however few, the real recordings together count as so many made-up ones
 MANY_RECORDINGS = 1000  # with more, the real labels say most, and the teacher is kept small
 TEACHER_UNITS, SMALL_TEACHER_UNITS = 1024, 512
+BLEND_SHARES, BLEND_SHARPNESS = (1.0, 0.5), 4  # a bank's share also goes as its loss to the minus this
 ENOUGH_HELD_OUT = 500
 
 
@@ -63,13 +64,14 @@ class Tutor(ABC):
     """Its rows are the sample of the examples, and then made-up recordings."""
 
     fewest_features = 1  # of a model that is worth offering
-    pupil_folds = 3  # the others only tell how good the teacher is
+    fewest_folds = 3  # with a pupil; the others only tell how good the teacher is
+    blends = True  # whether two banks' outputs can be averaged
 
     def __init__(self, examples: Examples, washout: int, seed: int, threads: int) -> None:
         self.examples, self.seed, self.threads = examples, seed, threads
         self.real, self.classes = examples.statistics.recordings, examples.classes[examples.rows]
         self.count = len(self.real)
-        units = TEACHER_UNITS if self.count <= MANY_RECORDINGS else SMALL_TEACHER_UNITS
+        self.teacher_units = units = TEACHER_UNITS if self.count <= MANY_RECORDINGS else SMALL_TEACHER_UNITS
         self.teacher_settings = Settings(
             units=units, frame=examples.statistics.shortest_frame, washout=washout, precision="int"
         )
@@ -80,7 +82,7 @@ class Tutor(ABC):
         weights = examples.weights[examples.rows]
         self.weights = np.append(weights * max(1, REAL_WEIGHT / self.count), weights[self.parents[:, 0]])
         self.whole = self.split(np.arange(self.count), np.arange(0))
-        self._taught: dict[bytes, Array] = {}
+        self._experts: dict[bytes, list[tuple[Array, float]]] = {}
 
     def split(self, training: Array, held_out: Array) -> Split:
         own = self.count + np.flatnonzero(np.isin(self.parents, training).all(axis=1))
@@ -102,15 +104,23 @@ class Tutor(ABC):
         return np.vstack([compute.features(signal, reservoir, part, self.threads) for part in parts])
 
     @cached_property
-    def teacher_bank(self) -> tuple[Reservoir, Array]:
-        signal, reservoir = self.examples.draw(self.teacher_settings, self.seed)
-        return reservoir, self.features(signal, reservoir)
+    def banks(self) -> list[tuple[Reservoir, Array]]:
+        """The teacher's, with their features. The default bank hardly sees when a thing happens, so a second does."""
+        usual = self.teacher_settings
+        timed = replace(usual, units=self.teacher_units // 4, pooling="segments", segments=4)
+        drawn = (self.examples.draw(each, self.seed) for each in (usual, timed)[: 1 + self.blends])
+        return [(reservoir, self.features(signal, reservoir)) for signal, reservoir in drawn]
+
+    def experts(self, split: Split) -> list[tuple[Array, float]]:
+        if (key := split.training.tobytes()) not in self._experts:
+            self._experts[key] = [self.expert(*bank, split) for bank in self.banks]
+        return self._experts[key]
 
     def taught(self, split: Split) -> Array:
         """What a teacher that saw only the split's training recordings says of every row."""
-        if (key := split.training.tobytes()) not in self._taught:
-            self._taught[key] = self.expert(*self.teacher_bank, split)
-        return self._taught[key]
+        outputs, losses = zip(*self.experts(split), strict=True)
+        shares = np.power(min(losses) / np.array(losses), BLEND_SHARPNESS) * BLEND_SHARES[: len(losses)]
+        return np.average(outputs, axis=0, weights=shares)
 
     def lesson(self, settings: Settings) -> Lesson:
         examples, (signal, reservoir) = self.examples, self.examples.draw(settings, self.seed)
@@ -123,8 +133,8 @@ class Tutor(ABC):
         return Lesson(signal, reservoir, standardiser, table, moments)
 
     @abstractmethod
-    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> Array:
-        """The outputs for every row of a drawn bank that is fitted to the training recordings in the usual way."""
+    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> tuple[Array, float]:
+        """Fits a drawn bank to the training recordings. Gives its outputs for every row, and its held-out loss."""
 
     @abstractmethod
     def targets(self, split: Split) -> Array:

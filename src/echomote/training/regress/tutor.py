@@ -35,13 +35,13 @@ def best_alpha(
 class NumberTutor(Tutor):
     """Outputs are in the targets' deviations."""
 
-    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> Array:
+    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> tuple[Array, float]:
         """For a training recording, the answer of a fit without it."""
         standardiser, _, path = self.examples.ridge_path(reservoir, features, split.training)
         alpha, errors = best_alpha(self.examples, path, None, split.training)
         outputs = scores_of(standardiser, features, *path.solution(alpha))
         outputs[split.training] = self._truth(split.training) + errors
-        return outputs
+        return outputs, float(np.square(errors).mean()) + 1e-12
 
     def targets(self, split: Split) -> Array:
         made_up = self.taught(split)[split.lessons[len(split.training) :]]

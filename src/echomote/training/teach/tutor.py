@@ -26,7 +26,7 @@ class PointTutor(Tutor):
     A teacher's outputs are points, and a pupil's its scores of the classes.
     """
 
-    pupil_folds = TURNS
+    fewest_folds, blends = TURNS, False
 
     def __init__(self, teaching: Teaching, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -43,8 +43,8 @@ class PointTutor(Tutor):
                 self._shown[held_out.tobytes()] = shown
         return found
 
-    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> Array:
-        return self._points(in_deviations(fit_standardiser(features[split.training]), features), split)
+    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> tuple[Array, float]:
+        return self._points(in_deviations(fit_standardiser(features[split.training]), features), split), 1.0
 
     def targets(self, split: Split) -> Array:
         points = self.taught(split)[split.lessons]
