@@ -14,7 +14,8 @@ import echomote as em
 from echomote.cli import main
 from echomote.search import front
 from echomote.targets.chips import Target, get_target
-from echomote.training.grow import forward, pool, tutor
+from echomote.training.grow import forward, growth, pool, tutor
+from echomote.training.job import Score
 
 TIGHT = {"target": "cortex-m4", "max_cycles": 6000}
 
@@ -92,6 +93,20 @@ def test_a_shared_part_is_paid_for_once():
     assert (path.places.tolist(), path.spent.tolist()) == ([0, 1], [11, 12])
 
 
+def test_a_smaller_models_lucky_lead_is_averaged_away():
+    scores = [Score(np.zeros(2), {"accuracy": each}) for each in (0.90, 0.94, 0.89, 0.70)]
+    found = [each.figures["accuracy"] for each in growth.steadied(scores)]
+    assert found == pytest.approx([0.92, 0.92, 0.89, 0.70], abs=1e-3) and found[0] > found[1]
+
+
+def test_a_feature_is_priced_at_its_weights_and_little_more(no_tools, monkeypatch):
+    seen = []
+    monkeypatch.setattr(pool, "select", lambda *given: seen.append(given[2]) or forward.select(*given))
+    em.ESNSearch(n_trials=0, target="uno", max_cycles=20_000).fit(*bursts(24, classes=8))
+    flash, _, cycles, _ = seen[0].feature
+    assert 8 < flash < 16 and 8 * 9 < cycles < 250
+
+
 def test_chosen_rings_beat_drawn_ones_and_the_chip_agrees():
     needs.programs(*get_target("cortex-m4").missing_tools())
     data, unseen = bursts(60), bursts(300, seed=1)
@@ -121,8 +136,8 @@ def test_groups_stay_together_in_its_folds(no_tools):
 
 def test_class_weights_move_the_answers(no_tools):
     rng = np.random.default_rng(0)
-    y = (np.arange(900) % 10 == 0) * 1
-    X = rng.standard_normal((900, 16, 1)) + 0.35 * y[:, None, None]
+    y = (np.arange(3500) % 10 == 0) * 1
+    X = rng.standard_normal((3500, 16, 1)) + 0.35 * y[:, None, None]
     searches = (
         em.ESNSearch(em.ESNClassifier(class_weight=w), n_trials=0, **TIGHT) for w in (None, "balanced")
     )
@@ -210,7 +225,7 @@ def test_one_recording_a_class_gives_a_model_and_claims_no_accuracy(no_tools):
 def test_recordings_beyond_the_sample_reach_the_readout(no_tools, monkeypatch):
     monkeypatch.setattr("echomote.training.pooled.examples.SAMPLE_RECORDINGS", 30)
     (X, y), unseen = bursts(600, classes=6), bursts(600, seed=1, classes=6)
-    search = em.ESNSearch(n_trials=0, **TIGHT).fit(X, y)
+    search = em.ESNSearch(em.ESNClassifier(readout="lda"), n_trials=0, **TIGHT).fit(X, y)
     sample = search.best_estimator_.prepare(X, y).examples.rows
     alone = clone(search.best_estimator_).fit(X[sample], y[sample])
     assert len(sample) < 40 and search.score(*unseen) > alone.score(*unseen) + 0.02

@@ -82,9 +82,13 @@ def price(
     """
     probes, families = _Probes(rings, sources, estimate), range(len(rings.families))
     fitting = [each for each in sources if (estimate([smallest(each)]) <= limits).all()]
-    candidates = candidates_for(rings, fitting)
     family_at = {probes.families[family].start: family for family in families}
     own = {(source, family): probes.own(source, family) for source in fitting for family in families}
+    seed = probes.seed
+    bare = probes.estimate(seed) - len(seed.kept) * probes.feature
+    fixed = bare - probes.own(seed.source) - probes.kernel(0)
+    room = np.maximum(limits - fixed, 1)
+    candidates = candidates_for(rings, {each: 1 / max(1e-9, *own[each, 0] / room) for each in fitting})
     shared: dict[object, Array] = {("kernel", family): probes.kernel(family) for family in families}
     for source in fitting:
         shared |= probes.tap_parts(source)
@@ -93,20 +97,16 @@ def price(
     needs = np.zeros((len(candidates), len(columns)), bool)
     for row, (source, draw, kept) in zip(needs, candidates, strict=True):
         channels = [(source, each) for each in rings.inputs(source, draw)]
-        row[[columns[part] for part in (source.frame, source, ("kernel", family_at[kept[0]]), *channels)]] = (
-            True
-        )
-    used, seed = needs.any(axis=0), probes.seed
-    fixed = (
-        probes.estimate(seed) - probes.own(seed.source) - len(seed.kept) * probes.feature - probes.kernel(0)
-    )
+        parts = (source.frame, source, ("kernel", family_at[kept[0]]), *channels)
+        row[[columns[part] for part in parts]] = True
+    used = needs.any(axis=0)
     return candidates, Prices(
         own=np.maximum([own[each.source, family_at[each.kept[0]]] for each in candidates], 0),
         shared=np.array(list(shared.values()))[used],
         needs=needs[:, used],
         feature=probes.feature,
         room=limits - fixed,
-        weights=1 / np.maximum(np.minimum(limits - fixed, scales), 1),
+        weights=1 / np.minimum(room, scales),
         aim=aim,
         audit=lambda places: estimate(features_at(candidates, places)) - fixed,
     )

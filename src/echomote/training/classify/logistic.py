@@ -13,7 +13,9 @@ SHRINKAGE = 0.04  # added to the within-class variances before whitening
 ITERATIONS = 60
 
 
-def fit_logistic(features: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
+def fit_logistic(
+    features: Array, targets: Array, weights: Array, penalty: float = PENALTY, shrinkage: float = SHRINKAGE
+) -> tuple[Array, Array]:
     """The weights (classes, features) and biases, for `targets` that are each row's shares of the classes.
 
     Whitening first makes the penalty fair and the descent short.
@@ -21,7 +23,7 @@ def fit_logistic(features: Array, targets: Array, weights: Array) -> tuple[Array
     members, count = targets * weights[:, None], targets.shape[1]
     means = members.T @ features / np.maximum(members.sum(axis=0), 1e-12)[:, None]
     within = (features - targets @ means) * np.sqrt(weights / weights.sum())[:, None]
-    root = np.linalg.cholesky(within.T @ within + SHRINKAGE * np.eye(features.shape[1]))
+    root = np.linalg.cholesky(within.T @ within + shrinkage * np.eye(features.shape[1]))
     centre = np.average(features, axis=0, weights=weights)
     white = scipy.linalg.solve_triangular(root, (features - centre).T, lower=True)
     # The last row carries the bias.
@@ -35,8 +37,8 @@ def fit_logistic(features: Array, targets: Array, weights: Array) -> tuple[Array
         odds = np.exp(np.maximum(scores, -40))  # denormal numbers are slow
         total = odds.sum(axis=0)
         value = float(weights @ (np.log(total) - (scores * shares).sum(axis=0)))
-        gradient = (odds * (row_weights / total) - truth) @ inputs.T + PENALTY * matrix
-        return value + PENALTY / 2 * float(flat @ flat), gradient.ravel()
+        gradient = (odds * (row_weights / total) - truth) @ inputs.T + penalty * matrix
+        return value + penalty / 2 * float(flat @ flat), gradient.ravel()
 
     options = {"maxiter": ITERATIONS, "ftol": 1e-4}
     matrix = minimize(loss, np.zeros(count * len(inputs)), jac=True, method="L-BFGS-B", options=options).x

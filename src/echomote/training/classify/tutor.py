@@ -9,30 +9,32 @@ from echomote.model import Array, Reservoir
 from echomote.training.classify.discriminant import Solved, choose_discriminant
 from echomote.training.classify.logistic import fit_logistic
 from echomote.training.grow.pupil import Pupil
-from echomote.training.grow.tutor import Answers, Lesson, Split, Tutor
+from echomote.training.grow.tutor import Answers, Expert, Lesson, Split, Tutor
 from echomote.training.job import Score
 from echomote.training.pooled.calibration import fit_sharpness, match_sharpness, smooth_accuracy
 from echomote.training.pooled.standardise import scores_of
 from echomote.training.ridge import Moments
 
-LOGISTIC_FEATURES = 192  # with more, LDA is as good
+LOGISTIC_FEATURES = 192  # with more, LDA is as good, unless the logistic readout is held back
+HELD_BACK_FEATURES = 512
+SHRINKAGES, PENALTY_A_SHRINKAGE = (0.02, 0.25), 250
 RESIDUAL_SHARE = 0.5
 # The lead that the teacher claims on made-up recordings, and the one that it then has on real ones.
 CLAIMED_LEADS, REAL_LEADS = (0, 0.05, 0.25, 1), (0, 0.018, 0.25, 1)
 # Real recordings on which the two disagree. At so many, what was seen there counts as much as that forecast.
-TELLING_DISAGREEMENTS = 8
+TELLING_DISAGREEMENTS = 16
 
 
 class LabelTutor(Tutor):
     """Outputs are log odds."""
 
-    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> tuple[Array, float]:
+    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> Expert:
         standardiser, factors, path = self.examples.ridge_path(reservoir, features, split.training)
         folds = self.examples.folds(among=split.training)
         found = choose_discriminant(path, self.classes[split.training], "auto", None, folds)
         weights, bias = found.solve()
         scores = scores_of(standardiser, features, (weights * factors).T, bias)
-        return scores * found.sharpness, 1 - found.mean_quality + 1 / len(split.training)
+        return Expert(scores * found.sharpness, 1 - found.mean_quality + 1 / len(split.training), found.alpha)
 
     def targets(self, split: Split) -> Array:
         made_up = softmax(self.taught(split)[split.lessons[len(split.training) :]], axis=1)
@@ -42,29 +44,26 @@ class LabelTutor(Tutor):
         """Ridge's residual is much about rows that are already right. So a small model also follows the gradient of
         its logistic loss, which is about those in doubt."""
         targets, weights = self.targets(split), self.weights[split.lessons]
-        if table.shape[1] > LOGISTIC_FEATURES:
+        if self._kind("auto", table.shape[1], split) != "logistic":
             return targets
-        solution, bias = fit_logistic(table, targets, weights)
-        gradient = targets - softmax(table @ solution.T + bias, axis=1)
+        solution, bias = self._logistic(table, split)
+        gradient = targets - softmax(table @ solution + bias, axis=1)
         solution, bias = Pupil(Moments.of(table, targets, weights)).ridge(table.shape[1])
         residual = targets - table @ solution - bias
         sizes = [max(float(np.linalg.norm(each)), 1e-9) for each in (gradient, residual)]
         return np.hstack([gradient / sizes[0], RESIDUAL_SHARE * residual / sizes[1]])
 
     def pupils(self, table: Array, split: Split, sizes: Sequence[int]) -> list[Array]:
-        lessons, asked = (
-            (table[split.lessons], self.targets(split), self.weights[split.lessons]),
-            table[split.asked],
-        )
-        pupil = Pupil(Moments.of(*lessons))
-        solved = {size: _solve(_kind("auto", size), pupil, size, *lessons) for size in set(sizes)}
+        lessons, asked = table[split.lessons], table[split.asked]
+        pupil = Pupil(Moments.of(lessons, self.targets(split), self.weights[split.lessons]))
+        solved = {size: self._solve("auto", pupil, lessons[:, :size], split) for size in set(sizes)}
         return [asked[:, :size] @ solved[size][0] + solved[size][1] for size in sizes]
 
     def readout(self, lesson: Lesson, kind: str, alpha: float | None) -> Solved:
         """The rings were chosen to fit the real labels, so only the teacher can say how sure to be."""
         pupil, targets = Pupil(lesson.moments, alpha), self.targets(self.whole)
-        kind, made_up = _kind(kind, pupil.size), slice(self.count, None)
-        weights, bias = _solve(kind, pupil, pupil.size, lesson.table, targets, self.weights)
+        kind, made_up = self._kind(kind, pupil.size, self.whole), slice(self.count, None)
+        weights, bias = self._solve(kind, pupil, lesson.table, self.whole)
         scores = lesson.table[made_up] @ weights + bias
         sharpness = match_sharpness(scores, targets[made_up], self.weights[made_up])
         return Solved(kind, pupil.alpha, weights.T, bias, sharpness)
@@ -100,19 +99,25 @@ class LabelTutor(Tutor):
         parents = self.parents[split.probes - self.count, 0]
         return self.weights[np.append(split.held_out, parents)]
 
+    def _shrinkage(self, split: Split) -> float:
+        """Where groups differ, the teacher's folds show how far a readout must be held back to suit new ones."""
+        found = self.experts(split)[0].alpha / self.weights[split.lessons].sum()
+        return float(np.clip(0 if self.examples.groups is None else found, *SHRINKAGES))
 
-def _kind(wanted: str, features: int) -> str:
-    return wanted if wanted != "auto" else "logistic" if features <= LOGISTIC_FEATURES else "lda"
+    def _kind(self, wanted: str, features: int, split: Split) -> str:
+        most = HELD_BACK_FEATURES if self._shrinkage(split) > SHRINKAGES[0] else LOGISTIC_FEATURES
+        return wanted if wanted != "auto" else "logistic" if features <= most else "lda"
 
-
-def _solve(
-    kind: str, pupil: Pupil, size: int, table: Array, targets: Array, weights: Array
-) -> tuple[Array, Array]:
-    """The weights (features, classes) and biases, for the first `size` features."""
-    if kind != "logistic":
+    def _solve(self, wanted: str, pupil: Pupil, table: Array, split: Split) -> tuple[Array, Array]:
+        """The weights (features, classes) and biases, for as many of the pupil's features as the table has."""
+        if (kind := self._kind(wanted, size := table.shape[1], split)) == "logistic":
+            return self._logistic(table, split)
         return (pupil.lda if kind == "lda" else pupil.ridge)(size)
-    solution, bias = fit_logistic(table[:, :size], targets, weights)
-    return solution.T, bias
+
+    def _logistic(self, table: Array, split: Split) -> tuple[Array, Array]:
+        lessons, shrinkage = (table, self.targets(split), self.weights[split.lessons]), self._shrinkage(split)
+        solution, bias = fit_logistic(*lessons, PENALTY_A_SHRINKAGE * shrinkage, shrinkage)
+        return solution.T, bias
 
 
 def _claimed_lead(teacher: Array, pupil: Array) -> Array:

@@ -105,7 +105,9 @@ class _Residuals:
     def take(self, candidate: int, own: Array) -> None:
         places, before = candidate * self.width + own, self.factor[: self.size]
         root = np.linalg.inv(np.linalg.cholesky(self.gram[candidate][np.ix_(own, own)]))
-        rows = root @ ((self.features @ self.features[places].T).T - before[:, places].T @ before)
+        products = (self.features @ self.features[places].T).T
+        products[np.arange(len(own)), places] += PENALTY
+        rows = root @ (products - before[:, places].T @ before)
         self.factor[self.size : self.size + len(own)] = rows
         self.cross -= (rows.T @ (root @ self.cross[candidate, own])).reshape(self.cross.shape)
         columns = np.ascontiguousarray(rows.reshape(len(own), -1, self.width).transpose(1, 2, 0))

@@ -4,9 +4,11 @@ Selection sees the labels, and so does the teacher: both start afresh in every f
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from echomote.compute.threads import in_order
 from echomote.model import Array
@@ -19,6 +21,7 @@ from echomote.training.reservoir.settings import Settings
 Result = TypeVar("Result")
 
 RUNGS = 2.0 ** -(np.arange(12) / 2)  # shares of the largest model's cost
+LEAST_STEP = 1.002  # of the error, from one rung to the next
 FOLDED_FEATURES = 600  # in all the folds' pupils together: a small model is quick, and gets more folds
 
 
@@ -38,7 +41,21 @@ def grow(pool: Pool, prices: Prices, splits: Sequence[Split], threads: int) -> t
 
     path = pool.path(tutor.whole, prices)
     count = max(tutor.fewest_folds, FOLDED_FEATURES // len(path.places))
-    return path, _verdicts(tutor, _each(run, splits[:count], threads), splits, threads)
+    scores = _verdicts(tutor, _each(run, splits[:count], threads), splits, threads)
+    return path, steadied(scores) if scores else []
+
+
+def steadied(scores: Sequence[Score]) -> list[Score]:
+    """Makes each rung a little worse than the larger one before it, by averaging those that are out of order.
+
+    The teacher's lessons keep a larger pupil from overfitting, so where a smaller one leads, that is nearly always luck.
+    """
+    (name,) = scores[0].figures
+    errors = np.array([each.figures[name] for each in scores])
+    errors, trend = 1 - errors if name == "accuracy" else errors, LEAST_STEP ** np.arange(len(scores))
+    errors = isotonic_regression(errors / trend).x * trend
+    figures = np.maximum(1 - errors, 0) if name == "accuracy" else errors
+    return [replace(each, figures={name: float(value)}) for each, value in zip(scores, figures, strict=True)]
 
 
 def drawn_score(tutor: Tutor, settings: Settings, splits: Sequence[Split], threads: int) -> Score:
@@ -48,8 +65,8 @@ def drawn_score(tutor: Tutor, settings: Settings, splits: Sequence[Split], threa
     is_teacher = np.array_equal(features, tutor.banks[0][1])
 
     def run(split: Split) -> list[Array]:
-        outputs, _ = tutor.experts(split)[0] if is_teacher else tutor.expert(reservoir, features, split)
-        return [tutor.as_pupil(outputs, split)]
+        expert = tutor.experts(split)[0] if is_teacher else tutor.expert(reservoir, features, split)
+        return [tutor.as_pupil(expert.outputs, split)]
 
     return _verdicts(tutor, _each(run, splits[: tutor.fewest_folds], threads), splits, threads)[0]
 

@@ -13,13 +13,14 @@ SAME_CLASS = 0.6  # of the partners
 GAIN = 0.08
 
 
-def make_up(real: Recordings, classes: Array, count: int, seed: int) -> tuple[Recordings, Array]:
+def make_up(
+    real: Recordings, classes: Array, count: int, seed: int, *, across_classes: bool
+) -> tuple[Recordings, Array]:
     """Each is a real one, warped in time, with another mixed or spliced in. Also gives those (count, 2) parents."""
     rng = np.random.default_rng([seed, count])
     first = np.resize(rng.permutation(len(real)), count)
-    second = np.where(
-        rng.random(count) < SAME_CLASS, _classmates(classes, first, rng), rng.integers(len(real), size=count)
-    )
+    alike = rng.random(count) < (SAME_CLASS if across_classes else 1)
+    second = np.where(alike, _classmates(classes, first, rng), rng.integers(len(real), size=count))
     shape = Recordings(real.values, real.lengths[first])
     row = np.repeat(np.arange(count), shape.lengths)
     time = (np.arange(len(row)) - shape.starts[row]) / np.maximum(shape.lengths - 1, 1)[row]

@@ -1,6 +1,6 @@
 """The candidates for a grown model, with their features of a tutor's rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -17,7 +17,8 @@ from echomote.training.reservoir.settings import Settings
 from echomote.training.reservoir.topologies import Source
 
 FEWEST_FRAMES = 6  # of a typical recording, that the slowest candidate still sees
-RINGS, MOST_RINGS_A_TAP = 360, 64
+RINGS, MOST_RINGS_A_TAP = 480, 160
+PLENTY = 24  # rings
 MOST_STATISTICS = 16  # groups of channels, for each tap
 RINGS_AT_ONCE = 64
 MOST_FEATURES = 1024  # these are about as good as the teacher
@@ -31,13 +32,16 @@ def sources_for(settings: Settings, statistics: SignalStatistics) -> list[Source
     return [Source(frame, bool(kind)) for frame in frames for kind in range(1 + settings.differences)]
 
 
-def candidates_for(rings: Rings, sources: Sequence[Source]) -> list[Chosen]:
-    """Each ring on these taps, once for each family of poolings."""
+def candidates_for(rings: Rings, affordable: Mapping[Source, float]) -> list[Chosen]:
+    """Rings on these taps, each once for each family of poolings. The more of a tap's rings that the budget could pay
+    for, the more of them are offered."""
     groups = min(-(-rings.channels // rings.fan_in), MOST_STATISTICS)
+    shares = np.clip(list(affordable.values()), 1, PLENTY)
+    counts = np.minimum(MOST_RINGS_A_TAP, RINGS * shares / shares.sum()).astype(int)
     return [
         Chosen(source, draw, tuple(places))
-        for source in sources
-        for draw in range(-groups, min(MOST_RINGS_A_TAP, RINGS // len(sources)))
+        for source, count in zip(affordable, counts, strict=True)
+        for draw in range(-groups, count)
         for places in rings.families.values()
     ]
 

@@ -28,12 +28,9 @@ class Pupil:
 
     def lda(self, size: int) -> tuple[Array, Array]:
         """For targets that are shares of classes. By Woodbury's identity it is a mixing of ridge's outputs."""
-        shares, explained = (
-            np.maximum(self.target_mean, 1e-9),
-            self._loadings[:size].T @ self._loadings[:size],
-        )
+        shares, loadings = np.maximum(self.target_mean, 1e-9), self._loadings[:size]
+        explained = loadings.T @ loadings
         mixing = np.linalg.inv(np.diag(shares) - explained)
         weights = self.ridge(size)[0] @ mixing
-        return weights, np.log(shares) - np.diag(explained @ mixing) / shares / 2 - self.feature_mean[
-            :size
-        ] @ weights
+        bias = np.log(shares) - np.diag(explained @ mixing) / shares / 2
+        return weights, bias - self.feature_mean[:size] @ weights

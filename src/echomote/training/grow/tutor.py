@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from echomote.training.ridge import Moments
 MADE_UP = 1000
 MADE_UP_VALUES = 1 << 23
 REAL_WEIGHT = 300  # however few, the real recordings together count as so many made-up ones
-MANY_RECORDINGS = 1000  # with more, the real labels say most, and the teacher is kept small
+MANY_RECORDINGS = 1000  # with more, the real ones show where classes meet, and the teacher is kept small
 TEACHER_UNITS, SMALL_TEACHER_UNITS = 1024, 512
 BLEND_SHARES, BLEND_SHARPNESS = (1.0, 0.5), 4  # a bank's share also goes as its loss to the minus this
 ENOUGH_HELD_OUT = 500
@@ -38,6 +39,14 @@ class Split:
     @property
     def asked(self) -> Array:
         return np.concatenate([self.held_out, self.probes])
+
+
+class Expert(NamedTuple):
+    """A drawn bank, fitted to a split's training recordings."""
+
+    outputs: Array  # for every row
+    loss: float = 1.0  # on held-out recordings
+    alpha: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -71,18 +80,17 @@ class Tutor(ABC):
         self.examples, self.seed, self.threads = examples, seed, threads
         self.real, self.classes = examples.statistics.recordings, examples.classes[examples.rows]
         self.count = len(self.real)
-        self.teacher_units = units = TEACHER_UNITS if self.count <= MANY_RECORDINGS else SMALL_TEACHER_UNITS
+        many = self.count > MANY_RECORDINGS
+        self.teacher_units = units = SMALL_TEACHER_UNITS if many else TEACHER_UNITS
         self.teacher_settings = Settings(
             units=units, frame=examples.statistics.shortest_frame, washout=washout, precision="int"
         )
-        fitting = MADE_UP_VALUES * self.count // self.real.values.size
-        self.made_up, self.parents = make_up(
-            self.real, self.classes, int(np.clip(fitting, 16, MADE_UP)), seed
-        )
+        fitting = int(np.clip(MADE_UP_VALUES * self.count // self.real.values.size, 16, MADE_UP))
+        self.made_up, self.parents = make_up(self.real, self.classes, fitting, seed, across_classes=not many)
         weights = examples.weights[examples.rows]
         self.weights = np.append(weights * max(1, REAL_WEIGHT / self.count), weights[self.parents[:, 0]])
         self.whole = self.split(np.arange(self.count), np.arange(0))
-        self._experts: dict[bytes, list[tuple[Array, float]]] = {}
+        self._experts: dict[bytes, list[Expert]] = {}
 
     def split(self, training: Array, held_out: Array) -> Split:
         own = self.count + np.flatnonzero(np.isin(self.parents, training).all(axis=1))
@@ -111,14 +119,14 @@ class Tutor(ABC):
         drawn = (self.examples.draw(each, self.seed) for each in (usual, timed)[: 1 + self.blends])
         return [(reservoir, self.features(signal, reservoir)) for signal, reservoir in drawn]
 
-    def experts(self, split: Split) -> list[tuple[Array, float]]:
+    def experts(self, split: Split) -> list[Expert]:
         if (key := split.training.tobytes()) not in self._experts:
             self._experts[key] = [self.expert(*bank, split) for bank in self.banks]
         return self._experts[key]
 
     def taught(self, split: Split) -> Array:
         """What a teacher that saw only the split's training recordings says of every row."""
-        outputs, losses = zip(*self.experts(split), strict=True)
+        outputs, losses, _ = zip(*self.experts(split), strict=True)
         shares = np.power(min(losses) / np.array(losses), BLEND_SHARPNESS) * BLEND_SHARES[: len(losses)]
         return np.average(outputs, axis=0, weights=shares)
 
@@ -133,8 +141,7 @@ class Tutor(ABC):
         return Lesson(signal, reservoir, standardiser, table, moments)
 
     @abstractmethod
-    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> tuple[Array, float]:
-        """Fits a drawn bank to the training recordings. Gives its outputs for every row, and its held-out loss."""
+    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> Expert: ...
 
     @abstractmethod
     def targets(self, split: Split) -> Array:

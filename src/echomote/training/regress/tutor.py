@@ -6,7 +6,7 @@ import numpy as np
 
 from echomote.model import Array, Reservoir
 from echomote.training.grow.pupil import Pupil
-from echomote.training.grow.tutor import Answers, Lesson, Split, Tutor
+from echomote.training.grow.tutor import Answers, Expert, Lesson, Split, Tutor
 from echomote.training.job import Score
 from echomote.training.pooled.examples import EVERY, Examples
 from echomote.training.pooled.standardise import scores_of
@@ -35,13 +35,13 @@ def best_alpha(
 class NumberTutor(Tutor):
     """Outputs are in the targets' deviations."""
 
-    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> tuple[Array, float]:
+    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> Expert:
         """For a training recording, the answer of a fit without it."""
         standardiser, _, path = self.examples.ridge_path(reservoir, features, split.training)
         alpha, errors = best_alpha(self.examples, path, None, split.training)
         outputs = scores_of(standardiser, features, *path.solution(alpha))
         outputs[split.training] = self._truth(split.training) + errors
-        return outputs, float(np.square(errors).mean()) + 1e-12
+        return Expert(outputs, float(np.square(errors).mean()) + 1e-12, alpha)
 
     def targets(self, split: Split) -> Array:
         made_up = self.taught(split)[split.lessons[len(split.training) :]]

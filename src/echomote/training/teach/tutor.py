@@ -10,7 +10,7 @@ import numpy as np
 
 from echomote.model import Array, Reservoir
 from echomote.model.means import squared_distances
-from echomote.training.grow.tutor import Answers, Split, Tutor
+from echomote.training.grow.tutor import Answers, Expert, Split, Tutor
 from echomote.training.job import Score
 from echomote.training.pooled.calibration import fit_sharpness, smooth_accuracy
 from echomote.training.pooled.standardise import fit_standardiser, in_deviations
@@ -43,8 +43,9 @@ class PointTutor(Tutor):
                 self._shown[held_out.tobytes()] = shown
         return found
 
-    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> tuple[Array, float]:
-        return self._points(in_deviations(fit_standardiser(features[split.training]), features), split), 1.0
+    def expert(self, reservoir: Reservoir, features: Array, split: Split) -> Expert:
+        table = in_deviations(fit_standardiser(features[split.training]), features)
+        return Expert(self._points(table, split))
 
     def targets(self, split: Split) -> Array:
         points = self.taught(split)[split.lessons]
