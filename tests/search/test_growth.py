@@ -75,8 +75,8 @@ def test_each_step_takes_the_feature_that_a_whole_new_ridge_fit_would(seed):
     wanted = []
     for _ in range(12):
         wanted.append(max(set(range(30)) - set(wanted), key=lambda place: explained([*wanted, place])))
-    arrays = table[:, None].astype(np.float32), targets.astype(np.float32)
-    for renew in (lambda places: None, lambda places: arrays[1]):
+    arrays = table[:, None].astype(np.float32), np.arange(30), targets.astype(np.float32)
+    for renew in (lambda places: None, lambda places: arrays[2]):
         assert forward.select(*arrays, prices(30, 12), 100, renew).places.tolist() == wanted
 
 
@@ -89,7 +89,7 @@ def test_a_shared_part_is_paid_for_once():
         return np.array([len(places) + 10.0 * needs_part[places].any(axis=0).sum()])
 
     priced = prices(4, 15, shared=np.full((2, 1), 10.0), needs=needs_part, audit=audit)
-    path = forward.select(table, targets, priced, 100, lambda places: None)
+    path = forward.select(table, np.arange(4), targets, priced, 100, lambda places: None)
     assert (path.places.tolist(), path.spent.tolist()) == ([0, 1], [11, 12])
 
 
@@ -101,7 +101,7 @@ def test_a_smaller_models_lucky_lead_is_averaged_away():
 
 def test_a_feature_is_priced_at_its_weights_and_little_more(no_tools, monkeypatch):
     seen = []
-    monkeypatch.setattr(pool, "select", lambda *given: seen.append(given[2]) or forward.select(*given))
+    monkeypatch.setattr(pool, "select", lambda *given: seen.append(given[3]) or forward.select(*given))
     em.ESNSearch(n_trials=0, target="uno", max_cycles=20_000).fit(*bursts(24, classes=8))
     flash, _, cycles, _ = seen[0].feature
     assert 8 < flash < 16 and 8 * 9 < cycles < 250

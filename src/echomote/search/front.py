@@ -10,6 +10,7 @@ from echomote.search.trials import Record
 COSTS = ("flash_bytes", "ram_bytes", "cost")
 MOST_ROWS = 10
 WORTH_A_ROW = 0.9  # of the next one's cost
+WIDEST_GAP = 0.3  # in quality, from the best row
 
 
 def quality(record: Record) -> float:
@@ -49,7 +50,8 @@ def choose(offered: Sequence[Record], tolerance: float) -> tuple[list[Record], R
     rows = [front[-1]]
     *expenses, dearer = _expenses(front)
     for each, expense in zip(front[-2::-1], expenses[::-1], strict=True):
-        if each is kept or expense < WORTH_A_ROW * dearer:
+        is_useful = quality(each) > quality(front[-1]) - WIDEST_GAP
+        if each is kept or (is_useful and expense < WORTH_A_ROW * dearer):
             rows, dearer = [each, *rows], expense
     while len(rows) > MOST_ROWS:
         spare = [index for index in range(1, len(rows) - 1) if rows[index] is not kept]

@@ -8,8 +8,9 @@ import scipy.linalg
 
 from echomote.model import Array
 
-AUDITED = 0.6  # the cost is checked once the unchecked part of it is this share of the room still left
-THINNED_AT = (96, 256)  # features, at which the less promising half of the unused candidates is dropped
+AUDITED = 0.8  # the cost is checked once the unchecked part of it is this share of the room still left
+LAST_AUDIT = 0.06  # of the room; less than that left counts as so much
+THINNED_AT = (80, 160)  # features, at which the less promising half of the unused candidates is dropped
 FEWEST_CANDIDATES = 128
 FIRST_LOOK, NEXT_LOOK = 8, 1.25  # features at which the targets are first renewed; and then each such growth
 PENALTY = 0.01  # of a feature's variance
@@ -53,9 +54,9 @@ class _Residuals:
     `factor` holds the rows of their Cholesky factor, carried on across the whole pool.
     """
 
-    def __init__(self, features: Array, targets: Array, most: int) -> None:
+    def __init__(self, features: Array, live: Array, targets: Array, most: int) -> None:
         count, self.width, _ = features.shape
-        self.features, self.live = features.reshape(count * self.width, -1), np.arange(count)
+        self.features, self.live = features.reshape(count * self.width, -1), live
         self.gram = features @ features.swapaxes(1, 2) + PENALTY * np.eye(self.width, dtype=np.float32)
         self.cross = (self.features @ targets).reshape(count, self.width, -1)
         self.factor, self.size = np.empty((most + self.width, len(self.features)), np.float32), 0
@@ -141,14 +142,18 @@ class _Purse:
         self.totals += (costs @ prices.weights + sum(self.totals[-1:])).tolist()
         self.spent = self.spent + costs[-1]
         self.opened[candidate], self.paid = True, self.paid | prices.needs[candidate]
-        if (self.spent - self.checked > AUDITED * (prices.room - self.spent)).any():
+        left = np.maximum(prices.room - self.spent, LAST_AUDIT * prices.room)
+        if (self.spent - self.checked > AUDITED * left).any():
             self.spent = self.checked = prices.audit(places)
 
 
-def select(features: Array, targets: Array, prices: Prices, most: int, renew: Renew) -> Path:
-    """`features` are (candidates, width, rows) and `targets` (rows, targets): float32, centred, and weighted so
-    that a product of two is their covariance. It ends when nothing more fits, or at `most` features."""
-    residuals, purse = _Residuals(features, targets, most), _Purse(prices, features.shape[1])
+def select(features: Array, offered: Array, targets: Array, prices: Prices, most: int, renew: Renew) -> Path:
+    """Chooses among the `offered` candidates, until nothing more fits or there are `most` features.
+
+    `features` are (offered, width, rows) and `targets` (rows, targets): float32, centred, and weighted so that a
+    product of two is their covariance.
+    """
+    residuals, purse = _Residuals(features, offered, targets, most), _Purse(prices, features.shape[1])
     places: list[int] = []
     due, thinnings = float(FIRST_LOOK), list(THINNED_AT)
     while len(places) < most:

@@ -88,7 +88,10 @@ class Pool:
     def path(self, split: Split, prices: Prices) -> Path:
         weights = self.tutor.weights[split.lessons]
         weights = (weights / weights.sum()).astype(np.float32)
-        features = self.features.take(split.lessons, axis=2).astype(np.float32)
+        # A fold gets half the rings, which halves its time and errs on the low side.
+        draws = np.array([each.draw for each in self.candidates])
+        offered = np.flatnonzero((draws < 0) | (draws % 4 < 2) | (not len(split.held_out)))
+        features = self.features[offered].take(split.lessons, axis=2).astype(np.float32)
         features -= (features @ weights)[:, :, None]
         features *= np.sqrt(weights) / FEATURE_UNIT
 
@@ -99,7 +102,7 @@ class Pool:
             targets = self.tutor.renewed(self.table(places)[split.lessons], split)
             return None if targets is None else weighted(targets)
 
-        return select(features, weighted(self.tutor.targets(split)), prices, MOST_FEATURES, renew)
+        return select(features, offered, weighted(self.tutor.targets(split)), prices, MOST_FEATURES, renew)
 
     def table(self, places: Array | list[int]) -> Array:
         """(rows, features), in deviations."""

@@ -24,7 +24,7 @@ REAL_WEIGHT = 300  # however few, the real recordings together count as so many 
 MANY_RECORDINGS = 1000  # with more, the real ones show where classes meet, and the teacher is kept small
 TEACHER_UNITS, SMALL_TEACHER_UNITS = 1024, 512
 BLEND_SHARES, BLEND_SHARPNESS = (1.0, 0.5), 4  # a bank's share also goes as its loss to the minus this
-ENOUGH_HELD_OUT = 500
+ENOUGH_HELD_OUT = 400
 
 
 @dataclass(frozen=True)
