@@ -72,8 +72,6 @@ def test_a_model_for_a_chip_keeps_its_budget_and_another_can_be_picked(echomote,
         "8MHz",
         "--max-flash",
         "5k",
-        "--trials",
-        6,
     ]
     trained = echomote(*command, "--json").json
     verified = echomote("verify", path, gestures, "--json").json

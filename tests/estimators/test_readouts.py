@@ -79,7 +79,7 @@ def test_logistic_regression_recovers_the_true_odds():
     rng = np.random.default_rng(0)
     features = rng.standard_normal((20_000, 2)) * [1, 2] + 1
     classes = (rng.logistic(size=20_000) < features @ [1.5, -0.5] + 0.3).astype(int)
-    weights, bias = fit_logistic(features, classes, np.ones(20_000), 2)
+    weights, bias = fit_logistic(features, np.eye(2)[classes], np.ones(20_000))
     np.testing.assert_allclose([*(weights[1] - weights[0]), bias[1] - bias[0]], [1.5, -0.5, 0.3], atol=0.08)
 
 

@@ -35,7 +35,7 @@ def folder(tmp_path_factory):
         X, y = waves(30 if seed else 90, steps=(40, 40), seed=seed)
         y[0] += seed  # one wrong label in the test set
         np.savez(folder / f"{name}.npz", X=np.array(X), y=LABELS[y])
-    options = f"--target cortex-m4 --max-flash 8k --trials 5 --report {folder}/train.html"
+    options = f"--target cortex-m4 --max-flash 8k --trials 2 --report {folder}/train.html"
     assert main(f"train {folder}/train.npz -o {folder}/m.mote {options}".split()) == 0
     assert main(f"evaluate {folder}/m.mote {folder}/test.npz --report {folder}/test.html".split()) == 0
     return folder

@@ -120,10 +120,10 @@ def test_chosen_rings_beat_drawn_ones_and_the_chip_agrees():
 
 
 def test_on_random_labels_every_size_is_reported_at_chance(no_tools):
-    X = np.random.default_rng(0).standard_normal((160, 24, 2))
-    search = em.ESNSearch(target="cortex-m4", max_cycles=12_000).fit(X, np.arange(160) % 2)
-    assert search.score(X, np.arange(160) % 2) > 0.6  # which selection alone would report
-    assert all(abs(trial["accuracy"] - 0.5) < 0.09 for trial in search.trials_)
+    X, y = np.random.default_rng(0).standard_normal((300, 24, 2)), np.arange(300) % 2
+    search = em.ESNSearch(target="cortex-m4", max_cycles=12_000).fit(X, y)
+    assert search.score(X, y) > 0.65  # which selection alone would report
+    assert all(abs(trial["accuracy"] - 0.5) < 0.08 for trial in search.trials_)
     assert search.predict_proba(X[:, ::-1]).max(axis=1).mean() < 0.7
 
 

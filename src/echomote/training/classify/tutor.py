@@ -9,7 +9,7 @@ from echomote.model import Array, Reservoir
 from echomote.training.classify.discriminant import Solved, choose_discriminant
 from echomote.training.classify.logistic import fit_logistic
 from echomote.training.grow.pupil import Pupil
-from echomote.training.grow.tutor import Answers, Expert, Lesson, Split, Tutor
+from echomote.training.grow.tutor import Answers, Expert, Lesson, Split, Tutor, extended
 from echomote.training.job import Score
 from echomote.training.pooled.calibration import fit_sharpness, match_sharpness, smooth_accuracy
 from echomote.training.pooled.standardise import scores_of
@@ -74,13 +74,14 @@ class LabelTutor(Tutor):
         A few recordings cannot show a lead of a point, so it leans on what the teacher expects to gain on the probes.
         """
         rows = np.concatenate([each.split.held_out for each in answers])
-        teacher = np.vstack([each.teacher[: len(each.split.held_out)] for each in answers]).argmax(axis=1)
+        taught = np.vstack([each.teacher[: len(each.split.held_out)] for each in answers])
         truth, weights = self.classes[rows], self.weights[rows]
-        accuracy = np.average(teacher == truth, weights=weights)
+        accuracy = np.average(taught.argmax(axis=1) == truth, weights=weights)
 
         sat = [(each.split, each.teacher, each.pupil) for each in answers if each.pupil is not None]
         scores = np.vstack([pupil[: len(split.held_out)] for split, _, pupil in sat])
-        teacher, truth, weights = (each[: len(scores)] for each in (teacher, truth, weights))
+        parts = extended(*(self._quality(each, rows[: len(each)]) for each in (scores, taught)))
+        teacher, truth, weights = (each[: len(scores)] for each in (taught.argmax(axis=1), truth, weights))
         pupil = scores.argmax(axis=1)
         seen = np.average((teacher == truth) * 1.0 - (pupil == truth), weights=weights)
         claimed = np.average(
@@ -90,9 +91,13 @@ class LabelTutor(Tutor):
         telling = max(np.sum(teacher != pupil), claimed * len(pupil))
         trust = telling / (telling + TELLING_DISAGREEMENTS)
         lead = trust * seen + (1 - trust) * np.interp(claimed, CLAIMED_LEADS, REAL_LEADS)
-        quality = smooth_accuracy(scores, truth, fit_sharpness(scores, truth, weights))
-        parts = self.examples.evidence(quality * weights / weights.mean(), rows[: len(scores)])
-        return Score(parts, {"accuracy": float(np.clip(accuracy - lead, 0, 1))})
+        return Score(self.examples.evidence(parts, rows), {"accuracy": float(np.clip(accuracy - lead, 0, 1))})
+
+    def _quality(self, scores: Array, rows: Array) -> Array:
+        truth, weights = self.classes[rows], self.weights[rows]
+        return (
+            smooth_accuracy(scores, truth, fit_sharpness(scores, truth, weights)) * weights / weights.mean()
+        )
 
     def _probe_weights(self, split: Split) -> Array:
         """Each row asked about counts once, but for its class's weight."""

@@ -48,7 +48,7 @@ def grow(pool: Pool, prices: Prices, splits: Sequence[Split], threads: int) -> t
 def steadied(scores: Sequence[Score]) -> list[Score]:
     """Makes each rung a little worse than the larger one before it, by averaging those that are out of order.
 
-    The teacher's lessons keep a larger pupil from overfitting, so where a smaller one leads, that is nearly always luck.
+    The teacher's lessons keep a larger pupil from overfitting, so a smaller one's lead is nearly always luck.
     """
     (name,) = scores[0].figures
     errors = np.array([each.figures[name] for each in scores])

@@ -69,6 +69,14 @@ class Lesson:
     moments: Moments  # also of the recordings beyond the sample
 
 
+def extended(pupil: Array, teacher: Array) -> Array:
+    """A pupil's parts of a score, carried on over the folds that only the teacher sat, at their mean distance.
+
+    Runs differ in how many folds have a pupil, and can then still be compared part by part.
+    """
+    return np.append(pupil, teacher[len(pupil) :] + pupil.mean() - teacher[: len(pupil)].mean())
+
+
 class Tutor(ABC):
     """Its rows are the sample of the examples, and then made-up recordings."""
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from echomote.model import Array, Reservoir
 from echomote.training.grow.pupil import Pupil
-from echomote.training.grow.tutor import Answers, Expert, Lesson, Split, Tutor
+from echomote.training.grow.tutor import Answers, Expert, Lesson, Split, Tutor, extended
 from echomote.training.job import Score
 from echomote.training.pooled.examples import EVERY, Examples
 from echomote.training.pooled.standardise import scores_of
@@ -72,8 +72,8 @@ class NumberTutor(Tutor):
 
         teacher = np.concatenate([errors(each.split, each.teacher) for each in answers])
         pupil = np.concatenate([errors(each.split, each.pupil) for each in answers if each.pupil is not None])
-        pupil *= (teacher.mean() + pupil.mean()) / max(teacher[: len(pupil)].mean() + pupil.mean(), 1e-30)
-        return Score(-pupil, {"nmse": float(pupil.mean())})
+        ratio = (teacher.mean() + pupil.mean()) / max(teacher[: len(pupil)].mean() + pupil.mean(), 1e-30)
+        return Score(-extended(pupil, teacher), {"nmse": float(ratio * pupil.mean())})
 
     def _truth(self, places: Array) -> Array:
         return self.examples.targets(self.examples.rows[places])
