@@ -69,6 +69,15 @@ def test_trials_run_on_both_workers_and_change_nothing(client):
     assert not held(client)
 
 
+def test_runs_of_selection_go_to_the_workers_and_change_nothing(client):
+    options = {"n_trials": 2, "cv": 2, "target": "esp32", "max_cycles": 5000}
+    before = sum(tasks_done(client).values())
+    spread, here = (em.ESNSearch(scheduler=each, **options).fit(X[:30], y[:30]) for each in (client, None))
+    assert sum(tasks_done(client).values()) >= before + 2 and spread.best_estimator_.chosen_rings
+    assert spread.trials_ == here.trials_
+    assert model_id(spread.best_estimator_.model_) == model_id(here.best_estimator_.model_)
+
+
 def test_the_data_is_sent_once_however_many_trials_there_are(client, monkeypatch):
     sent, submit, register = [], client.submit, client.register_plugin
     monkeypatch.setattr(

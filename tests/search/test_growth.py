@@ -203,6 +203,9 @@ def test_fixed_settings_hold_or_keep_the_bank_drawn(no_tools):
     assert [(tap.frame, tap.difference) for tap in grown.taps] == [(3, False)] and grown.washout == 3
     assert reservoir(units=6).units == 6 and reservoir(state_bits=16).bits == 16
     assert {block.activation for block in reservoir(activation="tanh").blocks} == {"tanh"}
+    wide = np.random.default_rng(0).standard_normal((8, 6, 64)), np.arange(8) % 2
+    search = em.ESNSearch(n_trials=0, target="cortex-m4", max_cycles=60_000).fit(*wide)
+    assert search.best_estimator_.chosen_rings is None
 
 
 def test_trials_are_whole_runs_that_a_study_keeps_on_any_threads(no_tools, tmp_path):

@@ -63,7 +63,7 @@ def _stage(
     result = {"accuracy": accuracy, "seconds": round(seconds, 2), "files": files}
     if not quiet:
         say(f"\n{title}", "bold")
-        trained = f"in {seconds:.2f} s, with no search; {accuracy:.1%} of the test recordings are right"
+        trained = f"in {seconds:.2f} s; {accuracy:.1%} of the test recordings are right"
         print_facts({"Trained": trained, "Wrote": ", ".join(files)})
     if missing := _unusable_tools(chip):
         tell(f"to run the C on {target}, install its tools: {install_line(missing)}", "note")

@@ -17,6 +17,7 @@ QUAD = 4  # units whose features are taken together
 SEGMENTS = 4
 WHOLE_POOLINGS = ("mean", "max", "positive", "change")  # in the order of a quad's gathered values
 HALVINGS = {128: 0, 64: 1, 32: 2}  # the leaks that need no multiplication
+MOST_CHANNELS = 63
 MOST_INPUTS = 3  # of a ring: an AVR holds them in registers
 MOST_UNITS = 64  # of a ring
 FEWEST_UNITS = 48  # of a bank that keeps every feature; below that, the general C takes less flash
@@ -123,7 +124,7 @@ class Bank:
         doubling = all(
             rate.frame % bank.base == 0 and _is_power(rate.frame // bank.base) for rate in bank.rates
         )
-        bytes_suffice = reservoir.channels < 64 and max(rate.width for rate in bank.rates) < 256
+        bytes_suffice = reservoir.channels <= MOST_CHANNELS and max(rate.width for rate in bank.rates) < 256
         return bank if doubling and bytes_suffice and bank.inputs <= MOST_INPUTS else None
 
     def _frame(self, member: Member) -> int:

@@ -66,6 +66,8 @@ class ESNRegressor(RegressorMixin, ReservoirEstimator):  # type: ignore[misc]
         more finely than those in the long tail, as a logarithm would.
     pooling : str or list of str, optional
         For numbers that describe a whole recording. Setting it lets `y` be (recordings, targets).
+    keep_frames, chosen_rings
+        As in ESNClassifier, and only for numbers that describe a whole recording.
     All the others
         As in ESNClassifier. For an answer at every step, the default is 200 tanh units at the full rate, with
         an input_scaling of 0.1, and 16-bit states if they are integers.

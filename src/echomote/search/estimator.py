@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
 import optuna
@@ -31,12 +30,12 @@ from echomote.search.space import Choice, Params, restrict
 from echomote.search.steps import EachStep
 from echomote.search.study import holds_drawn_banks, opened_study
 from echomote.search.trials import Record, Trials, make_sampler
+from echomote.search.winner import Offers
 from echomote.training.grow.job import TutoredJob
 from echomote.training.job import seed_of
 from echomote.training.rules import between, positive, whole
 
 USUAL_TRIALS = 32
-Offers = tuple[list[Record], list[Record]]  # every trial, and those that may be kept
 PROBLEMS: dict[str, type[Problem]] = {"recording": EachRecording, "step": EachStep, "row": EachRow}
 
 
@@ -235,15 +234,11 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
     def _offers(self, trials: Trials, deadline: float) -> Offers:
         problem, searches = trials.problem, self._count(trials) and trials.problem.is_searched
         if not isinstance(problem, Growing):
-            return self._search(trials, deadline) if searches else self._default(trials)
+            return self._search(trials, deadline) if searches else winner.unscored_drawn(trials)
         params, *others = trials.fitting_starts()
         if (searches or others or self._tolerance(trials)) and problem.can_validate(params):
             return self._search(trials, deadline) if searches else self._conclude(trials)
-        ladder = problem.ladder(params, validated=False)
-        is_bank = ladder.has_room and problem.outgrows_teacher(bank := self._drawn_bank(problem))
-        largest = bank if is_bank else ladder.sizes[0]
-        record = {"number": 0, "params": largest, "state": "untried"} | asdict(problem.estimate(largest))
-        return [record], [record]
+        return winner.unscored_grown(problem, params, lambda: self._drawn_bank(problem))
 
     def _drawn(self, problem: Problem) -> Trials:
         return self._trials_of(EachRecording(problem.estimator, problem.job, problem.budget, problem.folds))
@@ -288,27 +283,8 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         if isinstance(problem := trials.problem, Growing):
             return winner.grown_offers(trials, problem, lambda: self._drawn_bank(problem))
         if not any("score" in record for record in trials.records()):
-            return self._default(trials)
+            return winner.unscored_drawn(trials)
         return winner.drawn_offers(trials, self._tolerance(trials))
-
-    def _default(self, trials: Trials) -> Offers:
-        """The default model or, under a budget, the most promising of the starting points that fit."""
-        plans = [
-            trials.plan(optuna.trial.FixedTrial(start))
-            for start in trials.starts()[: 1 if trials.trusts_default else None]
-        ]
-        problem, fitting = trials.problem, [plan for plan in plans if trials.fits(plan[1])]
-        if problem.budget is None:
-            params, footprint = plans[0]
-        elif fitting:
-            params, footprint = max(fitting, key=lambda plan: problem.promise(plan[0]))
-        else:
-            tried = [each for _, each in plans if each] + list(map(winner.footprint_in, trials.records()))
-            raise problem.budget.refusal(min(tried, key=problem.budget.load))
-        record = {"number": 0, "params": params, "state": "untried"} | (
-            asdict(footprint) if footprint else {}
-        )
-        return [record], [record]
 
     def _fit_trial(self, record: Record) -> tuple[Params, Any]:
         trials, params = self._trials, record["params"]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from echomote.codegen.bank import SEGMENTS
+from echomote.codegen.bank import MOST_CHANNELS, SEGMENTS
 from echomote.compute import thread_count
 from echomote.compute.threads import serial_blas
 from echomote.estimators.base import ModelEstimator
@@ -108,7 +108,12 @@ class Growing(ChosenRings):
             for name, each in space.items()
         }
         honoured = all(rings.honours(name, each) for name, listed in values.items() for each in listed)
-        return honoured and list(values["units"]) == [None]
+        # The general C would weigh every channel for every unit, where a drawn bank can take them in turn.
+        return (
+            honoured
+            and list(values["units"]) == [None]
+            and self.statistics.recordings.channels <= MOST_CHANNELS
+        )
 
     def space(self) -> Space:
         """What selection cannot choose ring by ring."""

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from dataclasses import asdict
 
+import optuna
+
 from echomote.search.front import COSTS, by_cost, merit
 from echomote.search.growth import Growing
 from echomote.search.problem import NEEDED_GAIN_OVER_GUESS
 from echomote.search.space import Params
 from echomote.search.trials import Record, Trials, is_contender, summary
 from echomote.targets.costs import Footprint
+
+Offers = tuple[list[Record], list[Record]]  # every trial, and those that may be kept
 
 FINALISTS = 3
 SMALLER_SHARES = (0.5, 0.25, 0.125)
@@ -67,8 +71,8 @@ def smaller_versions(trials: Trials, record: Record) -> list[Record]:
     ]
 
 
-def drawn_offers(trials: Trials, tolerance: float) -> tuple[list[Record], list[Record]]:
-    """Every record, and those on offer. One that only seems better than the winner is not, unless it saves."""
+def drawn_offers(trials: Trials, tolerance: float) -> Offers:
+    """One that only seems better than the winner is not on offer, unless it saves."""
     winner = best_draw(trials, choose(trials))
     records = [winner if each["number"] == winner["number"] else each for each in trials.records()]
     records += smaller_versions(trials, winner)
@@ -77,20 +81,15 @@ def drawn_offers(trials: Trials, tolerance: float) -> tuple[list[Record], list[R
     return records, [winner, *(each for each in cheaper if tolerance or merit(each) < merit(winner))]
 
 
-def grown_offers(
-    trials: Trials, problem: Growing, drawn: Callable[[], Params]
-) -> tuple[list[Record], list[Record]]:
-    """Every record, and those on offer: each size of the best run, and a drawn bank where there is room for more."""
+def grown_offers(trials: Trials, problem: Growing, drawn: Callable[[], Params]) -> Offers:
+    """Each size of the best run, and a drawn bank where there is room for more."""
     records = trials.records()
     scored = sorted((each for each in records if "score" in each), key=lambda each: each["score"])
     # No first guess is known to be better than another, but a later trial is the best of many.
     guesses = map(problem.ladder, trials.fitting_starts())
     ladder = max(guesses, key=lambda each: float(each.scores[0].parts.mean()))
-    if (
-        scored
-        and (best := problem.ladder(scored[-1]["params"])).scores[0].lead_over(ladder.scores[0])
-        > NEEDED_GAIN_OVER_RUN
-    ):
+    best = problem.ladder(scored[-1]["params"]) if scored else ladder
+    if best.scores[0].lead_over(ladder.scores[0]) > NEEDED_GAIN_OVER_RUN:
         ladder = best
     # Of rungs that are the same model, the last was scored on the smallest pupils.
     sizes = {repr(params): (params, score) for params, score in zip(ladder.sizes, ladder.scores, strict=True)}
@@ -103,6 +102,32 @@ def grown_offers(
         for number, (params, score) in enumerate(models, first_number)
     ]
     return records + offered, offered
+
+
+def unscored_drawn(trials: Trials) -> Offers:
+    """The default model or, under a budget, the most promising of the starting points that fit."""
+    starts = trials.starts()[: 1 if trials.trusts_default else None]
+    plans = [trials.plan(optuna.trial.FixedTrial(start)) for start in starts]
+    problem, fitting = trials.problem, [plan for plan in plans if trials.fits(plan[1])]
+    if problem.budget is None:
+        return _alone(*plans[0])
+    if fitting:
+        return _alone(*max(fitting, key=lambda plan: problem.promise(plan[0])))
+    tried = [each for _, each in plans if each] + list(map(footprint_in, trials.records()))
+    raise problem.budget.refusal(min(tried, key=problem.budget.load))
+
+
+def unscored_grown(problem: Growing, params: Params, drawn: Callable[[], Params]) -> Offers:
+    """The largest model that fits."""
+    ladder = problem.ladder(params, validated=False)
+    is_bank = ladder.has_room and problem.outgrows_teacher(bank := drawn())
+    largest = bank if is_bank else ladder.sizes[0]
+    return _alone(largest, problem.estimate(largest))
+
+
+def _alone(params: Params, footprint: Footprint | None) -> Offers:
+    record = {"number": 0, "params": params, "state": "untried"} | (asdict(footprint) if footprint else {})
+    return [record], [record]
 
 
 def footprint_in(record: Record) -> Footprint:
