@@ -225,6 +225,21 @@ def test_one_recording_a_class_gives_a_model_and_claims_no_accuracy(no_tools):
     assert search.best_score_ is None and search.front_ == [] and search.score(X, y) == 1
 
 
+def test_one_recording_a_class_still_teaches_many_classes(no_tools):
+    rng = np.random.default_rng(0)
+    shapes = rng.standard_normal((12, 40, 1)).cumsum(axis=1)
+    search = em.ESNSearch(target="cortex-m4", max_cycles=15_000).fit(shapes, np.arange(12))
+    assert search.score(shapes + 0.1 * rng.standard_normal(shapes.shape), np.arange(12)) == 1
+
+
+def test_a_roomy_budget_gets_a_drawn_bank_as_its_best(no_tools, monkeypatch):
+    monkeypatch.setattr(pool, "MOST_FEATURES", 64)
+    monkeypatch.setattr("echomote.search.growth.MOST_FEATURES", 64)
+    search = em.ESNSearch(cv=3, target="cortex-m0", max_flash=32_768).fit(*bursts(36, classes=6))
+    assert search.best_params_["units"] >= 512 and search.best_estimator_.chosen_rings is None
+    assert search.pick(search.front_[0]["number"]).chosen_rings
+
+
 def test_recordings_beyond_the_sample_reach_the_readout(no_tools, monkeypatch):
     monkeypatch.setattr("echomote.training.pooled.examples.SAMPLE_RECORDINGS", 30)
     (X, y), unseen = bursts(600, classes=6), bursts(600, seed=1, classes=6)

@@ -168,14 +168,10 @@ class Growing(ChosenRings):
             self._ladders[key] = known
         return known
 
-    def outgrows_teacher(self, drawn: Params) -> bool:
-        """A smaller drawn bank is no better than the largest grown one."""
-        return bool(drawn["units"] >= self.job.tutor(self.own | drawn).teacher_units)
-
     def drawn_score(self, params: Params) -> Score:
         """Of a drawn bank, on the same folds. Past the teacher's size it is scored at that size."""
         tutor, threads = self.job.tutor(self.own | params), thread_count(self.own["n_jobs"])
-        settings = self.job.settings(self.own | params | {"units": tutor.teacher_units})
+        settings = self.job.settings(self.own | params | {"units": min(params["units"], tutor.teacher_units)})
         with serial_blas():
             return growth.drawn_score(tutor, settings, tutor.splits(self.folds), threads)
 

@@ -6,15 +6,17 @@ from dataclasses import asdict
 import optuna
 
 from echomote.search.front import COSTS, by_cost, merit
-from echomote.search.growth import Growing
+from echomote.search.growth import Growing, Ladder
 from echomote.search.problem import NEEDED_GAIN_OVER_GUESS
 from echomote.search.space import Params
 from echomote.search.trials import Record, Trials, is_contender, summary
 from echomote.targets.costs import Footprint
+from echomote.training.grow.growth import steadied
 
 Offers = tuple[list[Record], list[Record]]  # every trial, and those that may be kept
 
 FINALISTS = 3
+ROOMY_UNITS = 512  # from here on, a drawn bank is better than the largest grown one
 SMALLER_SHARES = (0.5, 0.25, 0.125)
 NEEDED_GAIN_OVER_RUN = 1.0  # standard errors, for a run of selection to replace the first guesses
 
@@ -91,11 +93,12 @@ def grown_offers(trials: Trials, problem: Growing, drawn: Callable[[], Params]) 
     best = problem.ladder(scored[-1]["params"]) if scored else ladder
     if best.scores[0].lead_over(ladder.scores[0]) > NEEDED_GAIN_OVER_RUN:
         ladder = best
+    rungs, scores = ladder.sizes, ladder.scores
+    if bank := _larger_bank(ladder, drawn):
+        rungs, scores = [bank, *rungs], steadied([problem.drawn_score(bank), *scores])
     # Of rungs that are the same model, the last was scored on the smallest pupils.
-    sizes = {repr(params): (params, score) for params, score in zip(ladder.sizes, ladder.scores, strict=True)}
+    sizes = {repr(params): (params, score) for params, score in zip(rungs, scores, strict=True)}
     models = list(sizes.values())[::-1]
-    if ladder.has_room and problem.outgrows_teacher(bank := drawn()):
-        models.append((bank, problem.drawn_score(bank)))
     first_number = len(trials.study.get_trials(deepcopy=False))
     offered = [
         {"number": number, "params": params} | asdict(problem.estimate(params)) | summary(score)
@@ -120,9 +123,12 @@ def unscored_drawn(trials: Trials) -> Offers:
 def unscored_grown(problem: Growing, params: Params, drawn: Callable[[], Params]) -> Offers:
     """The largest model that fits."""
     ladder = problem.ladder(params, validated=False)
-    is_bank = ladder.has_room and problem.outgrows_teacher(bank := drawn())
-    largest = bank if is_bank else ladder.sizes[0]
+    largest = _larger_bank(ladder, drawn) or ladder.sizes[0]
     return _alone(largest, problem.estimate(largest))
+
+
+def _larger_bank(ladder: Ladder, drawn: Callable[[], Params]) -> Params | None:
+    return bank if ladder.has_room and (bank := drawn()).get("units", 0) >= ROOMY_UNITS else None
 
 
 def _alone(params: Params, footprint: Footprint | None) -> Offers:

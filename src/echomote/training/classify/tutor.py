@@ -34,7 +34,12 @@ class LabelTutor(Tutor):
         found = choose_discriminant(path, self.classes[split.training], "auto", None, folds)
         weights, bias = found.solve()
         scores = scores_of(standardiser, features, (weights * factors).T, bias)
-        return Expert(scores * found.sharpness, 1 - found.mean_quality + 1 / len(split.training), found.alpha)
+        sharpness, made_up = found.sharpness, split.lessons[len(split.training) :]
+        if np.median(np.bincount(self.classes[split.training])) < 2 and len(made_up):
+            # A held-out recording takes its whole class with it, so the teacher would be sure of nothing.
+            parents = self.classes[self.parents[made_up - self.count, 0]]
+            sharpness = fit_sharpness(scores[made_up], parents, self.weights[made_up])
+        return Expert(scores * sharpness, 1 - found.mean_quality + 1 / len(split.training), found.alpha)
 
     def targets(self, split: Split) -> Array:
         made_up = softmax(self.taught(split)[split.lessons[len(split.training) :]], axis=1)
