@@ -15,6 +15,8 @@ from echomote import engine
 from echomote.targets import costs
 from echomote.targets.chips import get_target
 from echomote.targets.firmware import run_firmware
+from echomote.training.teach.embedding import Space
+from echomote.training.teach.rehearsal import best_head_start
 from echomote.verification.script import Op, Script, teaching
 from echomote.verification.wire import Wire
 from tests.proofs import as_bytes
@@ -77,6 +79,34 @@ def test_a_class_goes_on_adapting_after_its_count_saturates():
     slots = model.partial_fit(moved, ["new"] * 400).model_.readout.head.slots
     assert slots.counts[0] == 64
     np.testing.assert_allclose(slots.means[0] / 16, points_of(model, moved).mean(axis=0), atol=8)
+
+
+@pytest.mark.parametrize("target", ["host", "uno"])
+def test_a_head_start_lifts_new_classes_alone_in_python_and_on_the_chip(target, monkeypatch):
+    tools(target)
+    monkeypatch.setattr("echomote.training.teach.fit.best_head_start", lambda *_: 1.0)
+    train, test = em.load_japanese_vowels().official_split()
+    last = train.y == train.y[-1]
+    old, lessons = train.subset(~last), train.subset([0, *np.flatnonzero(last)[:5]])
+    model = em.ESNClassifier(**SMALL, teachable=2).fit(old.X, old.y)
+    assert em.verify(model, test.X[::60], target=target, learn=(lessons.X, lessons.y)).passed
+    head = model.partial_fit(lessons.X, lessons.y).model_.readout.head
+    points = points_of(model, test.X[:3])
+    distances = np.square(points[:, None].astype(int) - ((head.slots.means + 8) >> 4)).sum(axis=2)
+    lifts = model.scores(test.X[:3])[:, head.slots.owners - 1] + distances
+    assert head.head_start > 0 and (lifts == np.where(head.slots.owners > 8, head.head_start, 0)).all()
+
+
+def test_a_head_start_is_given_only_where_the_trained_classes_can_spare_it():
+    rng, classes = np.random.default_rng(0), np.arange(800) % 8
+    centres, sways = rng.standard_normal((2, 8, 12))
+    own = centres[classes] + 0.7 * rng.standard_normal((800, 1)) * sways[classes]
+    labelled = em.ESNClassifier().prepare(np.zeros((800, 4)) + classes[:, None], classes).examples
+    tight, loose = (
+        best_head_start(Space.of(own + noise * rng.standard_normal(own.shape), 12, 0), labelled, 12, 0.01)
+        for noise in (0.2, 2)
+    )
+    assert tight > 0 == loose
 
 
 def test_with_no_slot_free_nothing_changes():

@@ -38,13 +38,15 @@ class Slots(Stage, frozen=True):
 class Means(Stage, frozen=True):
     """A class's score is minus the squared distance to its mean: its slot's if it has one, or else the trained one.
 
-    A trained mean counts as `prior` examples. With a `spread`, distances are measured in its units.
+    A trained mean counts as `prior` examples. With a `spread`, distances are measured in its units. A new class
+    scores `head_start` more, as the embedding was not fitted to keep it close together.
     """
 
     trained: Array
     prior: int
     slots: Slots
     spread: int = 0
+    head_start: int = 0
 
     def check(self, trained: int, slot_count: int, dimensions: int) -> None:
         slots = self.slots
@@ -56,6 +58,7 @@ class Means(Stage, frozen=True):
             require((np.abs(means.astype(int)) <= limit).all(), "a class's mean is out of range.")
         require(max(self.prior, slots.counts.max(initial=0)) <= MOST_EXAMPLES, "a count is out of range.")
         require(self.prior >= 0, "the prior is negative.")
+        require(0 <= self.head_start <= FARTHEST * (not self.spread), "the head start is out of range.")
         owners = slots.owners[slots.owners > 0].tolist()
         require(len(set(owners)) == len(owners), "two slots hold the same class.")
         require((slots.spreads is None) != bool(self.spread), "the slots do not suit the model.")
@@ -87,7 +90,9 @@ class Means(Stage, frozen=True):
         scores[:, :trained] = _scores(points, self.trained, self.spread)
         for slot in np.flatnonzero(slots.owners):
             spread = 0 if slots.spreads is None else int(slots.spreads[slot])
-            scores[:, [slots.owners[slot] - 1]] = _scores(points, _coarse(slots.means[[slot]]), spread)
+            label = int(slots.owners[slot]) - 1
+            scores[:, [label]] = _scores(points, _coarse(slots.means[[slot]]), spread)
+            scores[:, label] += self.head_start * (label >= trained)
         return scores
 
     def taught(self, points: Array, labels: Array, engine: Engine) -> tuple[Self, Array]:

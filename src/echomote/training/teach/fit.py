@@ -12,7 +12,7 @@ from echomote.errors import InputError
 from echomote.model import Array, Decision, Linear, Model, Reservoir, Signal, Standardiser, changed
 from echomote.model import teaching as spec
 from echomote.model.kernel import MAX_LABELS, Perceptron
-from echomote.model.means import MOST_EXAMPLES, POINT_LIMIT, Means, Slots, squared_distances
+from echomote.model.means import FARTHEST, MOST_EXAMPLES, POINT_LIMIT, Means, Slots, squared_distances
 from echomote.model.teaching import Embedding, Teachable
 from echomote.training.perceptron.design import Design, Ranges, empty_perceptron
 from echomote.training.pooled.batches import require_pooled_steps
@@ -23,13 +23,12 @@ from echomote.training.reservoir.settings import Settings
 from echomote.training.ridge import require_memory
 from echomote.training.rules import Picked, between, one_of, whole
 from echomote.training.teach.embedding import Space, class_means, principal_axes, quantise_axes
+from echomote.training.teach.rehearsal import TURNS, best_head_start, hiding
 
 FOLDS = 5
 SHRINKAGES = (0.3, 3.0, 30.0)  # of the covariance within classes, towards its mean variance
 LEAST_DIMENSIONS = 24
 SPARE_DIMENSIONS = 8  # beyond those that part the trained classes
-SHOTS = 5
-TURNS = 4  # in which a rehearsal hides all the classes
 PERCEPTRON_LESSONS = 3000
 
 
@@ -145,19 +144,10 @@ def rehearse(examples: Examples, settings: Settings, teaching: Teaching, seed: i
     dimensions = teaching.dimensions_for(count, features.shape[1])
     space, scores = Space.of(features, dimensions, seed), np.zeros((len(classes), count))
     for number, (training, held_out) in enumerate(examples.splits(TURNS, 0)):
-        known, taught = hiding(classes, training, number, teaching)
+        known, taught = hiding(classes, training, number, teaching.teachable > 0)
         points = space.values @ principal_axes(space, known, classes[known], dimensions, SHRINKAGES[0])
         scores[held_out] = -squared_distances(points[held_out], class_means(points[taught], classes[taught]))
     return _quality(scores, classes), float(np.mean(scores.argmax(axis=1) == classes))
-
-
-def hiding(classes: Array, training: Array, turn: int, teaching: Teaching) -> tuple[Array, Array]:
-    """The training rows without one class in TURNS; and those with a few examples of each such class."""
-    hides = teaching.teachable > 0 and classes.max() + 1 >= TURNS
-    hidden = (classes[training] % TURNS == turn % TURNS) & hides
-    known, unseen = training[~hidden], training[hidden]
-    shots = [unseen[classes[unseen] == each][:SHOTS] for each in np.unique(classes[unseen])]
-    return known, np.concatenate([known, *shots])
 
 
 def fit_teachable(
@@ -190,7 +180,12 @@ def fit_teachable(
     decision = Decision(
         examples.labels, fit_sharpness(scores, classes, examples.weights[examples.rows]), floor
     )
-    return Model(pooled.signal, pooled.reservoir, fitted(embedding.points(pooled.raw), slice(None)), decision)
+    readout = fitted(embedding.points(pooled.raw), slice(None))
+    if teaching.teachable and teaching.teach_rule == "mean":
+        share = best_head_start(space, examples, dimensions, shrinkage)
+        head_start = min(round(share * dimensions * (deviation * unit) ** 2), FARTHEST)
+        readout = changed(readout, head=changed(readout.head, head_start=head_start))
+    return Model(pooled.signal, pooled.reservoir, readout, decision)
 
 
 def _with_head(

@@ -15,7 +15,8 @@ from echomote.training.job import Score
 from echomote.training.pooled.calibration import fit_sharpness, smooth_accuracy
 from echomote.training.pooled.standardise import fit_standardiser, in_deviations
 from echomote.training.teach.embedding import Space, class_means, principal_axes
-from echomote.training.teach.fit import SHRINKAGES, TURNS, Teaching, hiding
+from echomote.training.teach.fit import SHRINKAGES, Teaching
+from echomote.training.teach.rehearsal import TURNS, hiding
 
 FEATURES_A_DIMENSION = 3  # the fewest; no fold can show what classes still to come will need
 
@@ -37,7 +38,7 @@ class PointTutor(Tutor):
     def splits(self, folds: int) -> list[Split]:
         found = []
         for turn, (training, fold) in enumerate(self.examples.splits(TURNS, self.seed)):
-            known, shown = hiding(self.classes, training, turn, self.teaching)
+            known, shown = hiding(self.classes, training, turn, self.teaching.teachable > 0)
             if len(held_out := np.setdiff1d(fold, training)):
                 found.append(self.split(known, held_out))
                 self._shown[held_out.tobytes()] = shown

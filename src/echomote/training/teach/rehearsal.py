@@ -1,0 +1,43 @@
+"""Rehearses teaching: hides some of the trained classes, and then learns them from a few examples."""
+
+import numpy as np
+
+from echomote.model import Array
+from echomote.model.means import squared_distances
+from echomote.training.pooled.examples import Examples
+from echomote.training.teach.embedding import Space, class_means, principal_axes
+
+SHOTS = 5
+TURNS = 4  # in which all the classes are hidden
+HEAD_STARTS = np.linspace(0, 1.5, 7)  # of a trained class's usual squared distance
+MOST_LOST = 0.0075  # of the trained classes' accuracy
+
+
+def hiding(classes: Array, training: Array, turn: int, teachable: bool) -> tuple[Array, Array]:
+    """The training rows without one class in TURNS; and those with a few examples of each such class."""
+    hidden = (classes[training] % TURNS == turn % TURNS) & (teachable and classes.max() + 1 >= TURNS)
+    known, unseen = training[~hidden], training[hidden]
+    shots = [unseen[classes[unseen] == each][:SHOTS] for each in np.unique(classes[unseen])]
+    return known, np.concatenate([known, *shots])
+
+
+def best_head_start(space: Space, examples: Examples, dimensions: int, shrinkage: float) -> float:
+    """The one that helps new classes most, among those that cost the trained ones next to nothing."""
+    classes, rights, kinds = examples.classes[examples.rows], [], []
+    for turn, (training, held_out) in enumerate(examples.splits(TURNS, 0)):
+        known, taught = hiding(classes, training, turn, True)
+        is_new = np.bincount(classes[known], minlength=len(examples.labels)) == 0
+        asked = np.setdiff1d(np.union1d(held_out, np.flatnonzero(is_new[classes])), taught)
+        truth = classes[asked]
+        if is_new[truth].all() or not is_new[truth].any():
+            continue
+        points = space.values @ principal_axes(space, known, classes[known], dimensions, shrinkage)
+        distances = squared_distances(points[asked], class_means(points[taught], classes[taught]))
+        usual = distances[np.arange(len(asked)), truth][~is_new[truth]].mean()
+        rights.append((distances - usual * HEAD_STARTS[:, None, None] * is_new).argmin(axis=2) == truth)
+        kinds.append(is_new[truth])
+    if not kinds:
+        return 0.0
+    right, new = np.hstack(rights), np.concatenate(kinds)
+    on_new, on_trained = right[:, new].mean(axis=1), right[:, ~new].mean(axis=1)
+    return float(HEAD_STARTS[np.where(on_trained >= on_trained[0] - MOST_LOST, on_new, -1).argmax()])
