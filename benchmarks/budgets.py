@@ -96,9 +96,9 @@ def sets_table(columns: dict[str, list[Result]], multirocket: list[float]) -> st
         ["mean of the 13", *(f"{x:.2f}" for x in accuracies[np.isin(ALL_SETS, CLASSIFICATION)].mean(0))]
     )
     gaps = [column(each, "reported") - column(each, "accuracy") for each in columns.values()]
-    rows.append(
-        ["reported less test", *("-" if np.isnan(x).all() else f"{np.nanmean(x):+.2f}" for x in gaps), "-"]
-    )
+    for title, middle in (("mean", np.nanmean), ("median", np.nanmedian)):
+        cells = ("-" if np.isnan(each).all() else f"{middle(each):+.2f}" for each in gaps)
+        rows.append([f"reported less test, {title}", *cells, "-"])
     for title, key in (("median flash, B", "flash"), ("median instructions", "cost")):
         rows.append([title, *(f"{np.median(column(each, key)):,.0f}" for each in columns.values()), "-"])
     return common.table(["set", *columns, "MultiRocket"], rows)

@@ -15,8 +15,8 @@ from echomote.training.pooled.calibration import fit_sharpness, match_sharpness,
 from echomote.training.pooled.standardise import scores_of
 from echomote.training.ridge import Moments
 
-LOGISTIC_FEATURES = 192  # with more, LDA is as good, unless the logistic readout is held back
-HELD_BACK_FEATURES = 512
+# The logistic loss is used up to so many features. The higher limit is for where it was found to pay.
+LOGISTIC_FEATURES, MOST_LOGISTIC_FEATURES = 192, 512
 SHRINKAGES, PENALTY_A_SHRINKAGE = (0.02, 0.25), 250
 RESIDUAL_SHARE = 0.5
 # The lead that the teacher claims on made-up recordings, and the one that it then has on real ones.
@@ -49,7 +49,7 @@ class LabelTutor(Tutor):
         """Ridge's residual is much about rows that are already right. So a small model also follows the gradient of
         its logistic loss, which is about those in doubt."""
         targets, weights = self.targets(split), self.weights[split.lessons]
-        if self._kind("auto", table.shape[1], split) != "logistic":
+        if table.shape[1] > (MOST_LOGISTIC_FEATURES if self._is_held_back(split) else LOGISTIC_FEATURES):
             return targets
         solution, bias = self._logistic(table, split)
         gradient = targets - softmax(table @ solution + bias, axis=1)
@@ -114,8 +114,11 @@ class LabelTutor(Tutor):
         found = self.experts(split)[0].alpha / self.weights[split.lessons].sum()
         return float(np.clip(0 if self.examples.groups is None else found, *SHRINKAGES))
 
+    def _is_held_back(self, split: Split) -> bool:
+        return self._shrinkage(split) > SHRINKAGES[0]
+
     def _kind(self, wanted: str, features: int, split: Split) -> str:
-        most = HELD_BACK_FEATURES if self._shrinkage(split) > SHRINKAGES[0] else LOGISTIC_FEATURES
+        most = MOST_LOGISTIC_FEATURES if self.has_many or self._is_held_back(split) else LOGISTIC_FEATURES
         return wanted if wanted != "auto" else "logistic" if features <= most else "lda"
 
     def _solve(self, wanted: str, pupil: Pupil, table: Array, split: Split) -> tuple[Array, Array]:

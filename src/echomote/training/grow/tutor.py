@@ -88,7 +88,7 @@ class Tutor(ABC):
         self.examples, self.seed, self.threads = examples, seed, threads
         self.real, self.classes = examples.statistics.recordings, examples.classes[examples.rows]
         self.count = len(self.real)
-        many = self.count > MANY_RECORDINGS
+        self.has_many = many = self.count > MANY_RECORDINGS
         self.teacher_units = units = SMALL_TEACHER_UNITS if many else TEACHER_UNITS
         self.teacher_settings = Settings(
             units=units, frame=examples.statistics.shortest_frame, washout=washout, precision="int"
@@ -107,7 +107,7 @@ class Tutor(ABC):
 
     def splits(self, folds: int) -> list[Split]:
         """As many as it takes to hold out enough. There are none where every class has one recording."""
-        few = self.examples.groups is not None or self.count > MANY_RECORDINGS
+        few = self.examples.groups is not None or self.has_many
         found: list[Split] = []
         for training, fold in self.examples.splits(min(folds, 5) if few else folds, self.seed):
             if len(found) < 2 or sum(len(each.held_out) for each in found) < ENOUGH_HELD_OUT:
