@@ -110,6 +110,8 @@ def fit_table(data: em.Dataset) -> str:
     fit = common.best_time(lambda: em.ESNClassifier(n_jobs=1).fit(train.X, train.y))
     search = common.best_time(lambda: em.ESNSearch(n_jobs=1).fit(train.X, train.y), 1)
     rows = {"MiniRocket with its ridge": peer, "default fit": fit, "default search and fit": search}
+    for_chip = partial(em.ESNSearch(target="uno", n_jobs=1).fit, train.X, train.y)
+    rows["search for `uno`, with its firmware measured"] = common.best_time(for_chip, 2)
     header = ["one thread", "seconds", "times MiniRocket's"]
     return common.table(header, [[name, f"{time:.2f}", f"{time / peer:.2f}"] for name, time in rows.items()])
 
