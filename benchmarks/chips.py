@@ -72,12 +72,25 @@ def sets_table(folder: Path) -> str:
     rows, scores = [], []
     for name, target in [*((name, "uno") for name in CLASSIFICATION), ("BasicMotions", "attiny85")]:
         if target != "uno":
-            rows.append(["**mean**", "`uno`", f"**{np.mean(scores):.2f}**", "", "", "", ""])
+            rows.append(
+                ["**mean**", "`uno`", *(f"**{each:.2f}**" for each in np.mean(scores, axis=0)), *[""] * 4]
+            )
         train, test = classification(folder, name)
-        score, result = proven(em.ESNSearch(target=target).fit(train.X, train.y), test, SIMULATED_RECORDINGS)
-        scores.append(score)
-        rows.append([name, f"`{target}`", f"{score:.1f}", *sizes([result])])
-    return common.table(["set", "target", "accuracy %", "flash", "RAM", "cycles", "mismatches"], rows)
+        search = em.ESNSearch(target=target).fit(train.X, train.y)
+        score, result = proven(search, test, SIMULATED_RECORDINGS)
+        scores.append([100 * search.pick(search.front_[-1]["number"]).score(test.X, test.y), score])
+        rows.append([name, f"`{target}`", *(f"{each:.1f}" for each in scores[-1]), *sizes([result])])
+    header = [
+        "set",
+        "target",
+        "the front's best, %",
+        "the kept one, %",
+        "flash",
+        "RAM",
+        "cycles",
+        "mismatches",
+    ]
+    return common.table(header, rows)
 
 
 def main() -> None:
