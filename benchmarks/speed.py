@@ -49,7 +49,7 @@ def reservoirpy_runner(X: list[np.ndarray], units: int, weights: int) -> Callabl
 def on_engine(name: str, job: Callable[[], object]) -> float:
     os.environ["ECHOMOTE_ENGINE"] = name
     try:
-        return common.best_time(job, 5)
+        return common.best_time(job, 20)
     finally:
         del os.environ["ECHOMOTE_ENGINE"]
 
@@ -68,7 +68,7 @@ def kernel_table(data: em.Dataset) -> str:
         classifier = em.ESNClassifier(topology="random", **settings).fit(few, data.y[::PEER_SHARE])
         ours = [on_engine(name, partial(classifier.transform, data.X)) for name in engines]
         peers = [
-            common.best_time(runner(few, units, weights), 2) * steps / sum(map(len, few))
+            common.best_time(runner(few, units, weights), 5) * steps / sum(map(len, few))
             for runner in (rclib_runner, reservoirpy_runner)
         ]
         cells = [f"{1000 * time:.0f} ({peers[0] / time:.1f}, {peers[1] / time:.0f})" for time in ours]

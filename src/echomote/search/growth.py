@@ -25,6 +25,8 @@ from echomote.training.reservoir.rings import Chosen, Rings
 
 # The share of the room that a model is expected to take, where the user named no limit.
 MODEST_AIM = 1 / 8
+# Of the usual pool. With no limit named, the list grows long, which is slow on many recordings.
+HASTY_POOL = 0.5
 # Where only memory is named, time may be so many times the default bank's before it counts as much.
 SPARE_TIME = 4
 
@@ -188,6 +190,7 @@ class Growing(ChosenRings):
             self._limits(),
             self._scales(),
             1.0 if self.allowed.named else MODEST_AIM,
+            HASTY_POOL if tutor.has_many and not self.allowed.named else 1.0,
         )
         pool, splits = Pool(tutor, offer.settings, candidates), tutor.splits(self.folds)
         path, scores = growth.grow(pool, priced, splits if validated else [], threads)

@@ -74,7 +74,13 @@ class _Probes:
 
 
 def price(
-    rings: Rings, sources: Sequence[Source], estimate: Estimate, limits: Array, scales: Array, aim: float
+    rings: Rings,
+    sources: Sequence[Source],
+    estimate: Estimate,
+    limits: Array,
+    scales: Array,
+    aim: float,
+    pool_share: float,
 ) -> tuple[list[Chosen], Prices]:
     """The candidates that could fit, and their prices.
 
@@ -88,7 +94,9 @@ def price(
     bare = probes.estimate(seed) - len(seed.kept) * probes.feature
     fixed = bare - probes.own(seed.source) - probes.kernel(0)
     room = np.maximum(limits - fixed, 1)
-    candidates = candidates_for(rings, {each: 1 / max(1e-9, *own[each, 0] / room) for each in fitting})
+    candidates = candidates_for(
+        rings, {each: 1 / max(1e-9, *own[each, 0] / room) for each in fitting}, pool_share
+    )
     shared: dict[object, Array] = {("kernel", family): probes.kernel(family) for family in families}
     for source in fitting:
         shared |= probes.tap_parts(source)

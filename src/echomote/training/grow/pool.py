@@ -32,12 +32,12 @@ def sources_for(settings: Settings, statistics: SignalStatistics) -> list[Source
     return [Source(frame, bool(kind)) for frame in frames for kind in range(1 + settings.differences)]
 
 
-def candidates_for(rings: Rings, affordable: Mapping[Source, float]) -> list[Chosen]:
+def candidates_for(rings: Rings, affordable: Mapping[Source, float], share: float) -> list[Chosen]:
     """Rings on these taps, each once for each family of poolings. The more of a tap's rings that the budget could pay
-    for, the more of them are offered."""
+    for, the more of them are offered. `share` is of the usual number."""
     groups = min(-(-rings.channels // rings.fan_in), MOST_STATISTICS)
     shares = np.clip(list(affordable.values()), 1, PLENTY)
-    counts = np.minimum(MOST_RINGS_A_TAP, RINGS * shares / shares.sum()).astype(int)
+    counts = np.minimum(MOST_RINGS_A_TAP, share * RINGS * shares / shares.sum()).astype(int)
     return [
         Chosen(source, draw, tuple(places))
         for source, count in zip(affordable, counts, strict=True)
