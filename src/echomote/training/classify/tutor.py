@@ -11,7 +11,7 @@ from echomote.training.classify.logistic import fit_logistic
 from echomote.training.grow.pupil import Pupil
 from echomote.training.grow.tutor import Answers, Expert, Lesson, Split, Tutor, extended
 from echomote.training.job import Score
-from echomote.training.pooled.calibration import fit_sharpness, match_sharpness, smooth_accuracy
+from echomote.training.pooled.calibration import fit_sharpness, match_sharpness
 from echomote.training.pooled.standardise import scores_of
 from echomote.training.ridge import Moments
 
@@ -85,7 +85,7 @@ class LabelTutor(Tutor):
 
         sat = [(each.split, each.teacher, each.pupil) for each in answers if each.pupil is not None]
         scores = np.vstack([pupil[: len(split.held_out)] for split, _, pupil in sat])
-        parts = extended(*(self._quality(each, rows[: len(each)]) for each in (scores, taught)))
+        parts = extended(*(self.quality(each, rows[: len(each)]) for each in (scores, taught)))
         teacher, truth, weights = (each[: len(scores)] for each in (taught.argmax(axis=1), truth, weights))
         pupil = scores.argmax(axis=1)
         seen = np.average((teacher == truth) * 1.0 - (pupil == truth), weights=weights)
@@ -97,12 +97,6 @@ class LabelTutor(Tutor):
         trust = telling / (telling + TELLING_DISAGREEMENTS)
         lead = trust * seen + (1 - trust) * np.interp(claimed, CLAIMED_LEADS, REAL_LEADS)
         return Score(self.examples.evidence(parts, rows), {"accuracy": float(np.clip(accuracy - lead, 0, 1))})
-
-    def _quality(self, scores: Array, rows: Array) -> Array:
-        truth, weights = self.classes[rows], self.weights[rows]
-        return (
-            smooth_accuracy(scores, truth, fit_sharpness(scores, truth, weights)) * weights / weights.mean()
-        )
 
     def _probe_weights(self, split: Split) -> Array:
         """Each row asked about counts once, but for its class's weight."""

@@ -13,6 +13,7 @@ from echomote.model import Array, Reservoir, Signal, Standardiser
 from echomote.training.grow.made_up import make_up
 from echomote.training.job import Score
 from echomote.training.pooled.batches import sum_batches
+from echomote.training.pooled.calibration import fit_sharpness, smooth_accuracy
 from echomote.training.pooled.examples import Examples
 from echomote.training.pooled.standardise import fit_standardiser, in_deviations
 from echomote.training.reservoir.settings import Settings
@@ -137,6 +138,12 @@ class Tutor(ABC):
         outputs, losses, _ = zip(*self.experts(split), strict=True)
         shares = np.power(min(losses) / np.array(losses), BLEND_SHARPNESS) * BLEND_SHARES[: len(losses)]
         return np.average(outputs, axis=0, weights=shares)
+
+    def quality(self, scores: Array, rows: Array) -> Array:
+        """The weighted smooth accuracy of these real recordings' scores of the classes."""
+        truth, weights = self.classes[rows], self.weights[rows]
+        smooth = smooth_accuracy(scores, truth, fit_sharpness(scores, truth, weights))
+        return smooth * weights / weights.mean()
 
     def lesson(self, settings: Settings) -> Lesson:
         examples, (signal, reservoir) = self.examples, self.examples.draw(settings, self.seed)

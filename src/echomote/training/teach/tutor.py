@@ -12,7 +12,6 @@ from echomote.model import Array, Reservoir
 from echomote.model.means import squared_distances
 from echomote.training.grow.tutor import Answers, Expert, Split, Tutor
 from echomote.training.job import Score
-from echomote.training.pooled.calibration import fit_sharpness, smooth_accuracy
 from echomote.training.pooled.standardise import fit_standardiser, in_deviations
 from echomote.training.teach.embedding import Space, class_means, principal_axes
 from echomote.training.teach.fit import SHRINKAGES, Teaching
@@ -64,9 +63,8 @@ class PointTutor(Tutor):
         rows = np.concatenate([each.split.held_out for each in answers])
         scores = np.vstack([each.pupil for each in answers if each.pupil is not None])
         truth, weights = self.classes[rows], self.weights[rows]
-        quality = smooth_accuracy(scores, truth, fit_sharpness(scores, truth, weights))
         accuracy = float(np.average(scores.argmax(axis=1) == truth, weights=weights))
-        return Score(self.examples.evidence(quality * weights / weights.mean(), rows), {"accuracy": accuracy})
+        return Score(self.examples.evidence(self.quality(scores, rows), rows), {"accuracy": accuracy})
 
     def _points(self, table: Array, split: Split) -> Array:
         dimensions, known = min(self.dimensions, table.shape[1]), self.classes[split.training]
