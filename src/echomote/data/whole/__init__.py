@@ -1,0 +1,1 @@
+"""Reads logs of any length whole, in bounded memory, for running them as streams."""
