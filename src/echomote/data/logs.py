@@ -4,6 +4,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from echomote.data.folders import naming
 from echomote.data.folders.intervals import apply_index, has_intervals
@@ -19,6 +20,8 @@ from echomote.data.pieces import Job, Piece
 from echomote.data.repairs import fill_slow_channels
 from echomote.data.sources import WORKBOOKS, File, list_files
 from echomote.data.stepped import settle_columns
+from echomote.data.tables.table import from_frame
+from echomote.data.tables.tabular import table_pieces
 from echomote.errors import InputError
 
 
@@ -52,7 +55,7 @@ def _as_sheet_alone(sheet: File) -> File:
     return sheet
 
 
-def read_logs(files: list[File], index: Index, source: Path, job: Job) -> list[Piece]:
+def path_logs(files: list[File], index: Index, source: Path, job: Job) -> list[Piece]:
     lists = find_lists(files, job)
     job.counts_steps = bool(lists) or has_intervals(index)
     files = included([file for file in files if file not in lists], job)
@@ -64,8 +67,16 @@ def read_logs(files: list[File], index: Index, source: Path, job: Job) -> list[P
     return _labelled_logs(takes, lists, index, job)
 
 
-def frame_logs(pieces: list[Piece], job: Job) -> list[Piece]:
+def frame_logs(frame: Any, job: Job) -> list[Piece]:
     """A pandas frame is read as a file would be."""
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame | pd.Series):
+        raise InputError(
+            f"read takes a path or a pandas frame, not {type(frame).__name__}. Pass arrays straight to fit."
+        )
+    job.source_name = "the frame"
+    pieces = table_pieces(from_frame(pd.DataFrame(frame), job.source_name, job))
     file = File(job.source_name, "", 0)
     index = find_labels([file], job)[1]
     return _labelled_logs(without_side_logs(gather([(file, pieces)], bool(index), job), job), {}, index, job)

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,12 @@ from echomote.data.assemble import assemble
 from echomote.data.checks import missing_marker, quality_warnings
 from echomote.data.dataset import Dataset
 from echomote.data.lazy import read_lazily
-from echomote.data.logs import find_files, frame_logs, read_logs
+from echomote.data.like import read_like
+from echomote.data.logs import find_files, frame_logs, path_logs
 from echomote.data.options import ReadOptions
 from echomote.data.pieces import Job
 from echomote.data.sources import close_archives
-from echomote.data.tables.table import from_frame
-from echomote.data.tables.tabular import table_pieces
-from echomote.errors import InputError, warn
-
-_DIALECT = ("separator", "decimal", "header", "skip_rows", "encoding", "layout", "axes")
+from echomote.errors import warn
 
 
 def read(source: Any, *, like: ReadOptions | None = None, **options: Any) -> Dataset:
@@ -37,7 +35,7 @@ def read(source: Any, *, like: ReadOptions | None = None, **options: Any) -> Dat
     if like is None:
         dataset = _read(source, Job(ReadOptions.from_dict(options), task_given="task" in options))
     else:
-        dataset = _read_like(source, like, options)
+        dataset = read_like(partial(_read, source), like, like.to_dict(), options)
     found = quality_warnings(dataset) if like is None else filter(None, [missing_marker(dataset)])
     dataset = replace(dataset, warnings=(*dataset.warnings, *found))
     for message in dataset.warnings:
@@ -45,58 +43,13 @@ def read(source: Any, *, like: ReadOptions | None = None, **options: Any) -> Dat
     return dataset
 
 
-def _read_like(source: Any, like: ReadOptions, given: dict[str, Any]) -> Dataset:
-    kept = like.to_dict()
-    kept.pop("sample_rate", None)
-    if "layout" in given:
-        kept.pop("axes", None)
-    if "window" in given:
-        kept.pop("hop", None)
-
-    def attempt(remembered: dict[str, Any]) -> Dataset:
-        options = ReadOptions.from_dict(remembered | given)
-        names = frozenset({"task", *remembered.keys() - given.keys()})
-        return _read(source, Job(options, remembered=names, like=like, task_given=True))
-
-    # A new file may be saved another way, so the remembered dialect is only the second try.
-    tries = [{name: value for name, value in kept.items() if name not in _DIALECT}, kept]
-    if like.layout == "ucr":
-        tries.reverse()
-    try:
-        dataset = attempt(tries[0])
-    except InputError as error:
-        if tries[0] == tries[1]:
-            raise
-        try:
-            dataset = attempt(tries[1])
-        except InputError:
-            raise error from None
-    if like.channels and len(dataset.channels) != len(like.channels):
-        raise InputError(
-            f"--channels names {len(dataset.channels)} channels, but the model has {len(like.channels)} "
-            f"({', '.join(like.channels)})."
-        )
-    return dataset
-
-
 def _read(source: Any, job: Job) -> Dataset:
-    if isinstance(source, str | os.PathLike):
-        return _read_path(Path(source).expanduser(), job)
-    import pandas as pd
-
-    if not isinstance(source, pd.DataFrame | pd.Series):
-        raise InputError(
-            f"read takes a path or a pandas frame, not {type(source).__name__}. Pass arrays straight to fit."
-        )
-    job.source_name = "the frame"
-    pieces = table_pieces(from_frame(pd.DataFrame(source), job.source_name, job))
-    return assemble(frame_logs(pieces, job), job)
-
-
-def _read_path(path: Path, job: Job) -> Dataset:
+    if not isinstance(source, str | os.PathLike):
+        return assemble(frame_logs(source, job), job)
+    path = Path(source).expanduser()
     try:
         files, index = find_files(path, job)
         lazy = read_lazily(files, index, job)
-        return assemble(read_logs(files, index, path, job), job) if lazy is None else lazy
+        return assemble(path_logs(files, index, path, job), job) if lazy is None else lazy
     finally:
         close_archives()

@@ -33,3 +33,12 @@ class Log:
     subject: str | None = None
     part: str | None = None
     times: Rows | None = None
+
+
+class Logs(list[Log]):
+    """The logs of a source. The attributes are as those of a `Dataset`."""
+
+    channels: tuple[str, ...] = ()
+    sample_rate: float | None = None
+    left_out: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
