@@ -13,7 +13,8 @@ from echomote.data.channels import align
 from echomote.data.dataset import Dataset
 from echomote.data.limits import MAX_CHANNELS, refuse_beyond
 from echomote.data.pieces import Job, Piece, default_channels
-from echomote.data.repairs import RATE_TOLERANCE, fill_missing, resample
+from echomote.data.repairs import RATE_TOLERANCE, fill_missing
+from echomote.data.resampling import resample
 from echomote.data.sounds.conversion import convert
 from echomote.data.sounds.mixing import mix_sounds
 from echomote.data.sounds.rates import Recorded, choose_rate
@@ -254,11 +255,7 @@ def _rows(pieces: list[Piece], job: Job) -> Dataset:
 def finish(dataset: Dataset, channels: tuple[str, ...], rate: float | None, job: Job) -> Dataset:
     """Adds the account of the reading, and the options with which to read new data alike."""
     notes, options = job.notes, job.options
-    if notes.filled:
-        counts = ", ".join(f"{name} {count:,}" for name, count in notes.filled.items())
-        notes.warn(f"Missing values were filled ({options.fill}): {counts}.")
-    if notes.bad_rows:
-        notes.warn(f"{notes.bad_rows:,} bad row{'s were' if notes.bad_rows > 1 else ' was'} left out.")
+    warn_of_repairs(job)
     _warn_of_near_labels(dataset, job)
     settled: dict[str, Any] = {"channels": channels, "sample_rate": rate, "lazy": None, "labels": None}
     for option, names in notes.columns.items():
@@ -281,6 +278,15 @@ def finish(dataset: Dataset, channels: tuple[str, ...], rate: float | None, job:
         warnings=tuple(notes.warnings),
         options=replace(options, **settled),
     )
+
+
+def warn_of_repairs(job: Job) -> None:
+    notes = job.notes
+    if notes.filled:
+        counts = ", ".join(f"{name} {count:,}" for name, count in notes.filled.items())
+        notes.warn(f"Missing values were filled ({job.options.fill}): {counts}.")
+    if notes.bad_rows:
+        notes.warn(f"{notes.bad_rows:,} bad row{'s were' if notes.bad_rows > 1 else ' was'} left out.")
 
 
 def _warn_of_near_labels(dataset: Dataset, job: Job) -> None:

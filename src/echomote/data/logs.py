@@ -6,6 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from echomote.data.folders import naming
 from echomote.data.folders.intervals import apply_index, has_intervals
 from echomote.data.folders.label_lists import Lists, apply_lists, find_lists
@@ -14,7 +16,7 @@ from echomote.data.folders.selection import chosen_files, included
 from echomote.data.folders.side_logs import read_recordings, without_side_logs
 from echomote.data.folders.takes import Take, gather
 from echomote.data.formats.workbook import sheets
-from echomote.data.joining import fastest, joined
+from echomote.data.joining import Sensors, fastest, joined
 from echomote.data.options import NONE
 from echomote.data.pieces import Job, Piece
 from echomote.data.repairs import fill_slow_channels
@@ -76,7 +78,7 @@ def frame_logs(frame: Any, job: Job) -> list[Piece]:
             f"read takes a path or a pandas frame, not {type(frame).__name__}. Pass arrays straight to fit."
         )
     job.source_name = "the frame"
-    pieces = table_pieces(from_frame(pd.DataFrame(frame), job.source_name, job))
+    pieces = job.kept(table_pieces(from_frame(pd.DataFrame(frame), job.source_name, job)))
     file = File(job.source_name, "", 0)
     index = find_labels([file], job)[1]
     return _labelled_logs(without_side_logs(gather([(file, pieces)], bool(index), job), job), {}, index, job)
@@ -86,6 +88,9 @@ def _labelled_logs(takes: list[Take], lists: Lists, index: Index, job: Job) -> l
     job.alone = len(takes) == 1 and not takes[0].folders
     naming.name_parts(takes, job)
     takes = naming.name_by_pattern(takes, job)
+    if job.store and not job.given("name_pattern") and (lists or index or _are_labelled_inside(takes)):
+        for take in takes:  # a model's pattern may fit a log's name by chance
+            take.label = None
     apply_lists(lists, takes, job)
     if index:
         apply_index(index, takes, job)
@@ -96,12 +101,24 @@ def _labelled_logs(takes: list[Take], lists: Lists, index: Index, job: Job) -> l
         job.notes.layout(f"a file a sensor ({', '.join(takes[0].sensors)})")
     logs = []
     for take in takes:
-        for log in joined(take.sensors, lead, job) if lead else take.logs:
+        for log in job.kept(joined(_loaded(take.sensors, job), lead, job)) if lead else take.logs:
             if take.label is not None:
                 log.label, log.marks = take.label, None
             log.part, log.group = log.part or take.part, log.group or take.subject
             logs.append(log)
     return logs
+
+
+def _loaded(sensors: Sensors, job: Job) -> Sensors:
+    def loaded(log: Piece) -> Piece:
+        return replace(log, values=np.asarray(log.values), times=None if log.times is None else log.times[:])
+
+    return {name: list(map(loaded, logs)) for name, logs in sensors.items()} if job.store else sensors
+
+
+def _are_labelled_inside(takes: list[Take]) -> bool:
+    firsts = [logs[0] for take in takes for logs in take.sensors.values()]
+    return any(log.label is not None or log.marks or log.step_labels is not None for log in firsts)
 
 
 def settle(takes: list[Take], job: Job) -> None:
@@ -125,8 +142,7 @@ def settle(takes: list[Take], job: Job) -> None:
 def label_by_path(takes: list[Take], job: Job) -> None:
     """Gives the takes their subjects, and their labels unless something else has."""
     options = job.options
-    firsts = [logs[0] for take in takes for logs in take.sensors.values()]
-    inside = any(log.label is not None or log.marks or log.step_labels is not None for log in firsts)
+    inside = _are_labelled_inside(takes)
     labelled = inside or any(take.label for take in takes)
     asked = options.labels_from in ("folder", "name", "stem")
     by_path = options.task != "forecast" and (asked or (not labelled and options.task != "regress"))

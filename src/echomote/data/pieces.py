@@ -8,12 +8,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from echomote.data.dataset import Guess
 from echomote.data.options import ReadOptions, flag
+from echomote.data.sources import File
+from echomote.data.stored import Runs, cut
 from echomote.errors import InputError
 
 _LISTED_PLACES = 3
@@ -31,6 +33,10 @@ class EmptyFile(NoRecordings):
         return cls(f"{file} has no rows of data. Record or export it again.")
 
 
+class BadRow(InputError):
+    """One line is damaged, whatever the others hold."""
+
+
 class OtherFiles(InputError):
     """A table of labels is about other files than these."""
 
@@ -38,10 +44,12 @@ class OtherFiles(InputError):
 class Marks(NamedTuple):
     """A text at each step, such as its label. Two codes may have one text; "" stands for none."""
 
-    codes: np.ndarray
+    codes: Any  # an array, or Runs
     texts: list[str]
 
     def changes(self) -> list[int]:
+        if isinstance(self.codes, Runs):
+            return self.codes.starts[1:].tolist()
         return (np.flatnonzero(self.codes[1:] != self.codes[:-1]) + 1).tolist()
 
     def intervals(self) -> list[tuple[int, int, str]]:
@@ -55,7 +63,10 @@ class Marks(NamedTuple):
 
 @dataclass(slots=True)
 class Piece:
-    """A whole log, a recording cut from one, or the rows of a plain table. Missing values are NaN."""
+    """A whole log, a recording cut from one, or the rows of a plain table. Missing values are NaN.
+
+    Where the job has a `store`, the values, times and lines are `Stored`.
+    """
 
     values: np.ndarray
     name: str
@@ -107,16 +118,15 @@ class Piece:
     def cut(self, start: int, end: int) -> "Piece":
         """Some steps, as views."""
         steps = slice(start, end)
-        targets, times, lines = (a if a is None else a[steps] for a in (self.targets, self.times, self.lines))
         return replace(
             self,
-            values=self.values[steps],
+            values=cut(self.values, start, end),
             name=self.place(start) if end - start < len(self.values) else self.name,
             marks=self.marks and self.marks.at(steps),
             remarks=self.remarks and {name: marks.at(steps) for name, marks in self.remarks.items()},
-            targets=targets,
-            times=times,
-            lines=lines,
+            targets=cut(self.targets, start, end),
+            times=cut(self.times, start, end),
+            lines=cut(self.lines, start, end),
             row=None if self.row is None else self.row + start,
             offset=self.offset + start,
         )
@@ -156,8 +166,27 @@ class Notes:
     def layout(self, description: str) -> None:
         self.layouts[description] = None
 
+    def adopt(self, trial: "Notes") -> None:
+        """Adds the account of a file that was read aside."""
+        for what, places in trial.omissions.items():
+            self.omissions.setdefault(what, []).extend(places)
+        self.guesses |= trial.guesses
+        self.warnings |= trial.warnings
+        self.layouts |= trial.layouts
+        self.columns |= trial.columns
+        self.bad_rows += trial.bad_rows
+
     def left_out(self) -> tuple[str, ...]:
         return tuple(f"{what}: {_places(places)}" for what, places in self.omissions.items())
+
+
+class Store(Protocol):
+    """Keeps the steps of logs out of memory."""
+
+    def read(self, file: File, job: "Job") -> list[Piece] | None:
+        """A file's logs, a portion at a time; None if it is to be read in the usual way."""
+
+    def keep(self, piece: Piece) -> Piece: ...
 
 
 @dataclass
@@ -175,6 +204,7 @@ class Job:
     counts_steps: bool = False  # labels may be given by sample, so a file must keep its rate until it is cut
     wide: ReadOptions | None = None  # how the wide tables were found to be laid out
     plain_dialects: dict[str | None, Any] = field(default_factory=dict)  # of earlier files, by header
+    store: Store | None = None  # only where logs are read whole
 
     @property
     def model_rate(self) -> float | None:
@@ -188,6 +218,9 @@ class Job:
         """For a trial that leaves no note."""
         return replace(self, notes=Notes(), plain_dialects={})
 
+    def kept(self, pieces: list[Piece]) -> list[Piece]:
+        return list(map(self.store.keep, pieces)) if self.store else pieces
+
     def cut_off(self, place: str) -> None:
         """A capture begins and ends in the middle of a line."""
         self.notes.leave_out("lines that are cut off", place)
@@ -195,7 +228,7 @@ class Job:
 
     def bad_row(self, place: str, problem: str, cure: str) -> None:
         if not self.options.skip_bad_rows:
-            raise InputError(f"{place}: {problem}. {cure}, or pass --skip-bad-rows.")
+            raise BadRow(f"{place}: {problem}. {cure}, or pass --skip-bad-rows.")
         self.notes.leave_out("bad rows", place)
         self.notes.bad_rows += 1
 

@@ -1,17 +1,19 @@
-"""Missing values and differing sample rates: reported always, repaired on request."""
+"""Missing values: reported always, filled on request."""
 
 import math
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable
-from fractions import Fraction
 
 import numpy as np
 
-from echomote.data.limits import MAX_RESAMPLED_VALUES, refuse_beyond
 from echomote.data.pieces import Job, Piece, default_channels
+from echomote.data.stored import Stored, blocks, by_whole_blocks
 from echomote.errors import InputError
 
 RATE_TOLERANCE = 0.05  # clocks and jitter alone give differences below this
-SAME_RATE = 0.005  # a smaller difference is not converted
+
+_Known = Callable[[np.ndarray], np.ndarray]
 
 
 def fill_missing(piece: Piece, job: Job) -> None:
@@ -22,87 +24,95 @@ def fill_missing(piece: Piece, job: Job) -> None:
 
 def _filled(piece: Piece, values: np.ndarray, names: tuple[str, ...] | None, job: Job) -> np.ndarray:
     options = job.options
-    known = np.isfinite(values)
-    if options.missing:
-        known &= ~np.isin(values, options.missing)
-    if known.all():
+
+    def known(block: np.ndarray) -> np.ndarray:
+        return (
+            np.isfinite(block) & ~np.isin(block, options.missing) if options.missing else np.isfinite(block)
+        )
+
+    absent, first = np.zeros(values.shape[1], np.intp), None
+    for start, block in blocks(values):
+        if not (found := known(block)).all():
+            absent += len(block) - found.sum(axis=0)
+            first = first or divmod(start * values.shape[1] + int(found.argmin()), values.shape[1])
+    if first is None:
         return values
-    names = names or default_channels(values.shape[1])
+    names, has_values = names or default_channels(values.shape[1]), absent < len(values)
     if options.fill is None:
-        step, channel = np.unravel_index(known.argmin(), known.shape)
-        value = values[step, channel]
+        step, channel = first
+        value = values[step][channel]
         state = "missing" if np.isnan(value) else "infinite" if np.isinf(value) else f"missing ({value:g})"
         cure = "Correct it, or pass --fill linear or --fill previous."
         raise InputError(
-            f"{piece.place(int(step))}: {names[channel]} is {state}. "
-            + (cure if known[:, channel].any() else _with_no_value(piece, known))
+            f"{piece.place(step)}: {names[channel]} is {state}. "
+            + (cure if has_values[channel] else _with_no_value(piece, has_values))
         )
-    values = values.copy()
-    for column in np.flatnonzero(~known.all(axis=0)):
-        present = np.flatnonzero(known[:, column])
-        if not len(present):
-            raise InputError(f"{piece.name}: {names[column]} is missing. {_with_no_value(piece, known)}")
-        values[:, column] = _between(values[:, column], present, options.fill)
-        job.notes.filled[names[column]] += len(values) - len(present)
-    return values
+    columns = np.flatnonzero(absent).tolist()
+    for column in columns:
+        if not has_values[column]:
+            raise InputError(f"{piece.name}: {names[column]} is missing. {_with_no_value(piece, has_values)}")
+        job.notes.filled[names[column]] += int(absent[column])
+    return _between(values, columns, known, options.fill)
 
 
-def _with_no_value(piece: Piece, known: np.ndarray) -> str:
-    others = np.flatnonzero(known.any(axis=0)).tolist()
-    are_channels = known.shape[1] == piece.values.shape[1]  # and not targets
+def _with_no_value(piece: Piece, has_values: np.ndarray) -> str:
+    others = np.flatnonzero(has_values).tolist()
+    are_channels = len(has_values) == piece.values.shape[1]  # and not targets
     cure = f", or pass {piece.channels_option(others)}" if others and are_channels else ""
     return f"It has no value in this recording to fill from: delete the recording{cure}."
 
 
-def _between(values: np.ndarray, present: np.ndarray, method: str | None) -> np.ndarray:
-    steps = np.arange(len(values))
-    if method == "previous":
-        return values[present[np.maximum(present.searchsorted(steps, "right") - 1, 0)]]
-    return np.interp(steps, present, values[present])
+def _between(values: np.ndarray, columns: list[int], known: _Known, method: str | None) -> np.ndarray:
+    """A block can be filled on its own, given the first and last known value of each of the others."""
+
+    def present(start: int, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = np.flatnonzero(known(column))
+        return start + rows, column[rows]
+
+    ends: dict[int, list[tuple[int, float]]] = {column: [] for column in columns}
+    for start, block in blocks(values) if isinstance(values, Stored) else iter([]):
+        for column in columns:
+            steps, found = present(start, block[:, column])
+            ends[column] += [(steps[0], found[0]), (steps[-1], found[-1])] if len(steps) else []
+
+    def filled(start: int, block: np.ndarray) -> np.ndarray:
+        wanted, block = np.arange(start, start + len(block)), block.copy()
+        for column in columns:
+            steps, found = present(start, block[:, column])
+            if outer := ends[column]:
+                before, after = (bisect_left(outer, (step,)) for step in (start, start + len(block)))
+                left, right = (
+                    np.reshape(end, (-1, 2)) for end in (outer[before - 1 : before], outer[after:][:1])
+                )
+                steps, found = np.r_[left[:, 0], steps, right[:, 0]], np.r_[left[:, 1], found, right[:, 1]]
+            if method == "previous":
+                block[:, column] = found[np.maximum(steps.searchsorted(wanted, "right") - 1, 0)]
+            else:
+                block[:, column] = np.interp(wanted, steps, found)
+        return block
+
+    return by_whole_blocks(values, filled)
 
 
 def fill_slow_channels(log: Piece, job: Job) -> None:
     """A column with a value every so many rows is a slower sensor, and lacks nothing."""
     if log.is_table or log.columns is None or not math.isnan(log.values[:4].sum()):
         return
-    for channel in np.flatnonzero(np.isnan(log.values[:4]).any(axis=0)).tolist():
-        present = np.flatnonzero(~np.isnan(log.values[:, channel]))
-        gaps = np.diff([0, *present, len(log.values)])
-        if 4 <= len(present) <= 0.5 * len(log.values) + 1 and gaps.max() <= 3 * np.median(gaps):
-            log.values[:, channel] = _between(log.values[:, channel], present, job.options.fill)
-            name = log.column_name(channel)
-            job.notes.guess(name, "a slower sensor, filled in between its readings", "--fill, --channels")
+    doubted = np.flatnonzero(np.isnan(log.values[:4]).any(axis=0)).tolist()
+    if slow := [channel for channel in doubted if _is_slow(log.values[:, channel])]:
+        log.values = _between(log.values, slow, lambda column: ~np.isnan(column), job.options.fill)
+    for name in map(log.column_name, slow):
+        job.notes.guess(name, "a slower sensor, filled in between its readings", "--fill, --channels")
 
 
-def resample(piece: Piece, rate: float) -> None:
-    """Through a low-pass filter, so that what is too fast for the new rate does not alias."""
-    convert_rate(piece, rate, _resampled)
-
-
-def _resampled(values: np.ndarray, ratio: float) -> np.ndarray:
-    from scipy.signal import resample_poly
-
-    fraction = Fraction(ratio).limit_denominator(max(200, int(2 / ratio)))
-    mean = values.mean(axis=0)  # the filter's ripple would otherwise scale with an offset such as gravity
-    return resample_poly(values - mean, fraction.numerator, fraction.denominator, padtype="edge") + mean
-
-
-def convert_rate(piece: Piece, rate: float, converted: Callable[[np.ndarray, float], np.ndarray]) -> None:
-    """`converted` takes values, and the new rate over the old."""
-    if piece.rate is None or abs(piece.rate / rate - 1) < SAME_RATE:
-        return
-    ratio = rate / piece.rate
-    refuse_beyond(
-        MAX_RESAMPLED_VALUES,
-        piece.values.size * ratio,
-        "values after resampling",
-        piece.name,
-        "Lower the rate.",
-    )
-    refuse_beyond(
-        10_000, max(ratio, 1 / ratio), "times between the two rates", piece.name, "Check --time-unit."
-    )
-    piece.values = converted(piece.values, ratio)
-    piece.targets = None if piece.targets is None else converted(piece.targets, ratio)
-    piece.times = None if piece.times is None else piece.times[0] + np.arange(len(piece.values)) / rate
-    piece.rate, piece.lines, piece.offset = rate, None, round(piece.offset * ratio)
+def _is_slow(column: np.ndarray) -> bool:
+    gaps, last = Counter[int](), 0
+    for start, block in blocks(column):
+        present = np.append(last, start + np.flatnonzero(~np.isnan(block)))
+        gaps.update(dict(zip(*np.unique(np.diff(present), return_counts=True), strict=True)))
+        last = present[-1]
+    readings = gaps.total()
+    gaps[len(column) - last] += 1
+    sizes, counts = np.array(sorted(gaps.items())).T
+    median = sizes[counts.cumsum().searchsorted([readings // 2, (readings + 1) // 2], "right")].mean()
+    return 4 <= readings <= 0.5 * len(column) + 1 and sizes[-1] <= 3 * median

@@ -6,6 +6,7 @@ import io
 import os
 import zipfile
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
@@ -42,20 +43,37 @@ class File:
             for folder in self.name.split("/")[:-1]
         ]
 
+    @property
+    def is_gzipped(self) -> bool:
+        return self.name.lower().endswith(".gz")
+
     def read(self) -> bytes:
         if self.sheet is not None:
             return self.sheet
         self._check(self.size)
         try:
-            with _opened(self.archive).open(self.path) if self.archive else open(self.path, "rb") as stream:  # noqa: PTH123
-                return self._gunzipped(stream) if self.name.lower().endswith(".gz") else stream.read()
+            with self._open() as stream:
+                return self._gunzipped(stream) if self.is_gzipped else stream.read()
         except _DAMAGE as error:
             raise _unreadable(self.name, error) from error
 
+    def blocks(self, size: int) -> Iterator[bytes]:
+        """What `read` gives, so many bytes at a time."""
+        try:
+            with self._open() as stream:
+                unpacked = gzip.open(stream) if self.is_gzipped else stream  # noqa: SIM115
+                while block := unpacked.read(size):
+                    self._check(unpacked.tell())
+                    yield block
+        except _DAMAGE as error:
+            raise _unreadable(self.name, error) from error
+
+    def _open(self) -> IO[bytes]:
+        return _opened(self.archive).open(self.path) if self.archive else open(self.path, "rb")  # noqa: PTH123
+
     def seekable(self) -> IO[bytes]:
         """For a look at its header. Only a packed file is read whole."""
-        is_packed = self.archive or self.name.lower().endswith(".gz")
-        return io.BytesIO(self.read()) if is_packed else Path(self.path).open("rb")
+        return io.BytesIO(self.read()) if self.archive or self.is_gzipped else self._open()
 
     def _gunzipped(self, stream: IO[bytes]) -> bytes:
         """A file that is heading past the limit is first measured, with nothing kept."""
@@ -80,17 +98,39 @@ class File:
             try:
                 content = content.decode(encoding or "utf-8").encode()
             except (UnicodeError, LookupError) as error:
-                raise InputError(
-                    f"{self.name} is not {encoding or 'UTF-8'} text ({error}). "
-                    "Save it as UTF-8, or name its encoding, such as --encoding cp1252 or utf-16."
-                ) from error
-        content = content.removeprefix(codecs.BOM_UTF8)
-        if b"\r" in content:
-            content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        return content
+                raise self._not_text(encoding, error) from error
+        return _line_feeds(content.removeprefix(codecs.BOM_UTF8))
+
+    def utf8_blocks(self, encoding: str | None, size: int) -> Iterator[bytes]:
+        """What `utf8` gives, about so many bytes at a time."""
+        held, mark = b"", codecs.BOM_UTF8
+        try:
+            decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
+            for block in self.blocks(size):
+                if encoding or not block.isascii() or decoder.getstate()[0]:
+                    block = decoder.decode(block).encode()
+                block, mark = held + block.removeprefix(mark), b""
+                settled = block.rstrip(b"\r")  # a line feed may follow
+                held = block[len(settled) :]
+                yield _line_feeds(settled)
+            yield _line_feeds(held + decoder.decode(b"", final=True).encode())
+        except (UnicodeError, LookupError) as error:
+            raise self._not_text(encoding, error) from error
+
+    def _not_text(self, encoding: str | None, error: Exception) -> InputError:
+        return InputError(
+            f"{self.name} is not {encoding or 'UTF-8'} text ({error}). "
+            "Save it as UTF-8, or name its encoding, such as --encoding cp1252 or utf-16."
+        )
 
     def _check(self, size: int) -> None:
         refuse_beyond(MAX_FILE_BYTES, size, "bytes", self.name, "Split it into a folder of smaller files.")
+
+
+def _line_feeds(text: bytes) -> bytes:
+    if b"\r" not in text:
+        return text
+    return text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _unreadable(name: str, error: Exception, cure: str = "Check that the file is whole.") -> InputError:

@@ -4,8 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 
-import numpy as np
-
 from echomote.data.options import NONE, flag
 from echomote.data.pieces import Job, Piece, typed
 from echomote.data.tables.roles import PERHAPS_IDENTIFIER
@@ -181,6 +179,6 @@ class _Settling:
         gone = {column.channel for column in self.removed} - {None}
         kept = [at for at in range(self.logs[0].values.shape[1]) if at not in gone]
         for log in self.logs if gone else ():
-            log.values = np.ascontiguousarray(log.values[:, kept])
+            log.values = log.values[:, kept].copy()
             log.channels = log.channels and tuple(log.channels[at] for at in kept)
             log.columns = log.columns and [log.columns[at] for at in kept]

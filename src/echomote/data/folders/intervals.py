@@ -1,7 +1,7 @@
 """Lays the records of a table of labels on the logs, once it is clear what their starts and ends count."""
 
 from collections import Counter, defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from echomote.data.folders.label_tables import Index
 from echomote.data.folders.takes import Take
 from echomote.data.options import SECONDS
 from echomote.data.pieces import Job, Marks, Piece
+from echomote.data.stored import Runs, blocks, counted, mapped, stacked
 from echomote.errors import InputError
 
 _SAMPLES = "samples"
@@ -41,9 +42,9 @@ class _Labelled(NamedTuple):
     logs: list[Piece]  # of one file
     records: list[Record]
 
-    def scale(self, reading: str, job: Job) -> np.ndarray | None:
-        """What each step would be called in a table that counts this way."""
-        first, steps = self.logs[0], np.arange(sum(len(log.values) for log in self.logs), dtype=np.float64)
+    def scale(self, reading: str, job: Job) -> Any:
+        """What each step would be called in a table that counts this way; None if it cannot."""
+        first, steps = self.logs[0], counted(sum(len(log.values) for log in self.logs))
         rate, per_second = (
             job.options.sample_rate or first.rate or job.model_rate,
             1000 if reading == _MS else 1,
@@ -51,14 +52,17 @@ class _Labelled(NamedTuple):
         if reading == _SAMPLES:
             return steps
         if first.times is None:
-            return steps / rate * per_second if rate and reading != _OWN else None
-        times = np.concatenate([np.asarray(log.times) for log in self.logs]) + first.epoch
+            if not rate or reading == _OWN:
+                return None
+            return mapped(steps, lambda _, some: some / rate * per_second)
+        times = mapped(stacked([log.times for log in self.logs]), lambda _, some: some + first.epoch)
+        began = times[0]
         if reading in (_SECONDS, _MS):
-            return (times - times[0]) * per_second
+            return mapped(times, lambda _, some: (some - began) * per_second)
         if reading == _OWN:
-            return times / first.tick
-        is_time_of_day = self.records[0].end < _DAY < times[0]
-        return times - is_time_of_day * (times[0] // _DAY * _DAY)
+            return mapped(times, lambda _, some: some / first.tick)
+        is_time_of_day = self.records[0].end < _DAY < began
+        return mapped(times, lambda _, some: some - is_time_of_day * (began // _DAY * _DAY))
 
 
 def has_intervals(index: Index) -> bool:
@@ -180,33 +184,63 @@ def _lay(files: list[_Labelled], table: str, job: Job) -> None:
     """A later interval overrides an earlier one."""
     reading = _reading(files, table, job)
     base, closed = _counting(files) if reading == _SAMPLES else (0, files[0].records[0].unit in _CLOSED)
-    counted = f", counted from {base}, {'with' if closed else 'without'} the end" * (reading == _SAMPLES)
-    job.notes.guess("starts and ends", reading + counted, "a header such as start_s")
+    how = f", counted from {base}, {'with' if closed else 'without'} the end" * (reading == _SAMPLES)
+    job.notes.guess("starts and ends", reading + how, "a header such as start_s")
     job.notes.layout("logs with labelled intervals")
     for labelled in files:
         scale = labelled.scale(reading, job)
-        if scale is None or (np.diff(scale) < -0.01 * np.ptp(scale)).any():
+        highest = None if scale is None else _highest(scale)
+        if highest is None:
             raise InputError(
                 f"{labelled.logs[0].file} has no times that run on from start to end, so the intervals of {table} "
                 "cannot be placed. Count them in samples."
             )
-        scale = np.maximum.accumulate(scale) + base
-        slack = 1e-3 * (scale[-1] - scale[0]) / len(scale)
-        codes, texts = np.zeros(len(scale), np.int32), [""]
-        for record in labelled.records:
-            first = scale.searchsorted((record.start or 0) - slack)
-            last = scale.searchsorted(record.end + (slack if closed else -slack))
-            if record.end < (record.start or 0):
-                raise InputError(f"{record.place}: the interval ends before it starts. Correct it.")
-            if record.end > scale[-1] + 0.05 * (scale[-1] - scale[0]) + 2e3 * slack:
-                job.notes.warn(f"{table} has intervals that run past the end of {labelled.logs[0].file}.")
-            if record.start == record.end and record.unit not in ("index", "period"):
-                job.notes.leave_out("labels of one instant", record.place)
-                continue
-            # Laid over its own label, an interval adds to it; beside it, it is another recording, unless a period.
-            under = np.unique(codes[max(first - (record.unit == "period"), 0) : last]).tolist()
-            codes[first:last] = next((code for code in under if texts[code] == record.label), len(texts))
-            texts.append(record.label)
-        edges = np.cumsum([len(log.values) for log in labelled.logs])[:-1]
-        for log, own in zip(labelled.logs, np.split(codes, edges), strict=True):
-            log.marks, log.is_partly_labelled = Marks(own, texts), True
+        marks, start = _marks(labelled, scale, highest, base, closed, table, job), 0
+        for log in labelled.logs:
+            log.marks, log.is_partly_labelled = marks.at(slice(start, start + len(log.values))), True
+            start += len(log.values)
+
+
+def _highest(scale: Any) -> float | None:
+    """None if it steps back far."""
+    found = [(some.min(), some.max(), np.diff(some).min(initial=0)) for _, some in blocks(scale, 1)]
+    (lowest, _, back), highest = np.min(found, axis=0), np.max(found, axis=0)[1]
+    return None if back < -0.01 * (highest - lowest) else highest
+
+
+def _steps_below(scale: Any, base: int, limits: np.ndarray) -> np.ndarray:
+    """How many steps pass before the scale, counted from `base`, first reaches each limit."""
+    counts, reached = np.zeros(limits.shape, np.intp), -np.inf
+    for _, some in blocks(scale):
+        some = np.maximum(np.maximum.accumulate(some) + base, reached)
+        counts += some.searchsorted(limits)
+        reached = some[-1]
+    return counts
+
+
+def _marks(
+    labelled: _Labelled, scale: Any, highest: float, base: int, closed: bool, table: str, job: Job
+) -> Marks:
+    records, end = labelled.records, highest + base
+    span = end - (scale[0] + base)
+    slack = 1e-3 * span / len(scale)
+    limits = [((record.start or 0) - slack, record.end + (slack if closed else -slack)) for record in records]
+    firsts, lasts = _steps_below(scale, base, np.array(limits)).T
+    befores = np.maximum(firsts - [record.unit == "period" for record in records], 0)
+    edges = np.unique(np.concatenate([[0], befores, firsts, lasts]))
+    codes, texts = np.zeros(len(edges), np.int32), [""]  # of the steps from each edge on
+    for record, before, first, last in zip(
+        records, *edges.searchsorted([befores, firsts, lasts]), strict=True
+    ):
+        if record.end < (record.start or 0):
+            raise InputError(f"{record.place}: the interval ends before it starts. Correct it.")
+        if record.end > end + 0.05 * span + 2e3 * slack:
+            job.notes.warn(f"{table} has intervals that run past the end of {labelled.logs[0].file}.")
+        if record.start == record.end and record.unit not in ("index", "period"):
+            job.notes.leave_out("labels of one instant", record.place)
+            continue
+        # Laid over its own label, an interval adds to it; beside it, it is another recording, unless a period.
+        under = np.unique(codes[before:last]).tolist()
+        codes[first:last] = next((code for code in under if texts[code] == record.label), len(texts))
+        texts.append(record.label)
+    return Marks(Runs(edges, codes, len(scale)), texts)

@@ -29,13 +29,14 @@ def read_files(files: list[File], job: Job) -> Held:
     waiting = [content for _, content in found if isinstance(content, Table)]
     if waiting and job.wide is None:
         job.wide = find_layout(waiting, job)
-    held = [(file, table_pieces(c) if isinstance(c, Table) else c) for file, c in found]
+    held = [(file, job.kept(table_pieces(c)) if isinstance(c, Table) else c) for file, c in found]
     return [(file, pieces) for file, pieces in held if pieces]
 
 
 def _read_or_leave(file: File, job: Job, has_company: bool) -> list[Piece] | Table:
     try:
-        return _read(file, job)
+        found = (job.store and file.size and job.store.read(file, job)) or _read(file, job)
+        return found if isinstance(found, Table) else job.kept(found)
     except NoRecordings as error:
         if job.alone:
             raise InputError(str(error)) from None

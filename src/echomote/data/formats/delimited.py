@@ -1,10 +1,11 @@
 """Reads a text table. Lines that are not data are set aside first, so that Arrow parses the rest at once."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +24,14 @@ _BLOCK_BYTES = 2**22
 _SMALL_BYTES = 2**16
 
 
+class Portion(NamedTuple):
+    """Where some lines lie in their file. A later portion begins with the line end that follows the one before."""
+
+    lines_before: int = 0
+    is_last: bool = True
+    came_before: Callable[[bytes], bool] = lambda text: False
+
+
 @dataclass
 class _Body:
     """The data lines of a file, and where the others were."""
@@ -32,6 +41,7 @@ class _Body:
     blank_lines: list[int] = field(default_factory=list)
     marker_lines: list[int] = field(default_factory=list)
     readings: dict[str, int] = field(default_factory=dict)  # the first marker line with each named value
+    open_start: int = 0  # the first line, if no header is above it
     open_end: int = 0  # the last line, if no line end follows it
 
 
@@ -53,34 +63,48 @@ def read_as_before(content: bytes, file: str, job: Job) -> Table | None:
 def read_delimited(content: bytes, sample: list[str], file: str, job: Job) -> Table:
     dialect = find_dialect(content, sample, file, job)
     names = check_header(dialect, file)
+    table = read_portion(content, Portion(), dialect, file, job)
+    if not len(table):
+        raise NoRecordings(f"{file} holds no whole row of numbers.")
+    plain = dialect.first_line == (dialect.header is not None) and dialect.names == names
+    plain = plain and dialect.separator == "," and len(dialect.kinds) > 2 and not dialect.rate
+    if plain and all(_numeric(dialect, names, job)):
+        job.plain_dialects[dialect.header] = dialect
+    if dialect.rate:
+        job.notes.guess("stated sample rate", f"{dialect.rate:g} Hz, above the data", "--sample-rate")
+    return table
+
+
+def read_portion(content: bytes, portion: Portion, dialect: Dialect, file: str, job: Job) -> Table:
+    """It may have no rows."""
+    names = check_header(dialect, file)
     if dialect.separator == " ":
         content = _single_spaced(content)
     elif b' "' in content[:_BLOCK_BYTES]:
         content = re.sub(
             re.escape(dialect.separator).encode() + b' +"', dialect.separator.encode() + b'"', content
         )
-    body = _data_lines(content, dialect, file, job)
+    body = _data_lines(content, portion, dialect, file, job)
     _check_readings(body, dialect, file, job)
-    numeric = tuple(
-        kind == "number" and not holds_names(names[column] if names else "", column, job.options)
-        for column, kind in enumerate(dialect.kinds)
-    )
+    numeric = _numeric(dialect, names, job)
     parsed = _parse(body, dialect, numeric)
     if parsed is None:
         _mend(body, dialect, file, job)
-        if not len(body.lines):
-            raise NoRecordings(f"{file} holds no whole row of numbers.")
         parsed = _parse(body, dialect, numeric) or _parse(body, dialect, (False,) * len(numeric))
+    if not len(body.lines):
+        parsed = [np.empty(0)] * len(numeric)
     if parsed is None:
         raise InputError(f"{file}: the quotes do not pair up. Remove the stray ones.")
-    plain = dialect.first_line == (dialect.header is not None) and dialect.names == names
-    if plain and all(numeric) and dialect.separator == "," and len(numeric) > 2 and not dialect.rate:
-        job.plain_dialects[dialect.header] = dialect
     table = Table(file, job, names, parsed, body.lines, rate=dialect.rate, decimal=dialect.decimal)
-    if dialect.rate:
-        job.notes.guess("stated sample rate", f"{dialect.rate:g} Hz, above the data", "--sample-rate")
     table.mark(body.blank_lines, body.marker_lines)
     return table
+
+
+def _numeric(dialect: Dialect, names: list[str] | None, job: Job) -> tuple[bool, ...]:
+    return tuple(
+        kind == "number" and not holds_names(names[column] if names else "", column, job.options)
+        for column, kind in enumerate(dialect.kinds)
+    )
 
 
 def _check_readings(body: _Body, dialect: Dialect, file: str, job: Job) -> None:
@@ -108,20 +132,23 @@ def _unusual_lines(separator: str, column: int) -> re.Pattern[bytes]:
     return re.compile(f'\\n(?!{before}[-+ ".]*[0-9])([^\\n]*)'.encode())
 
 
-def _data_lines(content: bytes, dialect: Dialect, file: str, job: Job) -> _Body:
-    start = 0
-    for _ in range(dialect.first_line):
+def _data_lines(content: bytes, portion: Portion, dialect: Dialect, file: str, job: Job) -> _Body:
+    start, above = 0, portion.lines_before or dialect.first_line
+    for _ in range(1 if portion.lines_before else above):
         start = content.find(b"\n", start) + 1
-    if footer := _TOTALS.search(content, max(start, content.rfind(b"\n", 0, len(content) - 8))):
-        line = content.count(b"\n", 0, footer.start()) + 2
-        if not re.search(re.escape(footer[0].strip(b'\n \t",;')[:3]), content[start : footer.start()]):
+    searched = 0 if portion.lines_before else start  # the first row of a file is known to be data
+    last_line = max(searched, content.rfind(b"\n", 0, len(content) - 8))
+    if portion.is_last and (footer := _TOTALS.search(content, last_line)):
+        line = above + content.count(b"\n", start, footer.start() + 1) + 1
+        word = footer[0].strip(b'\n \t",;')[:3]
+        if word not in content[start : footer.start()] and not portion.came_before(word):
             job.notes.leave_out("a row of totals", f"{file}, line {line}")
-            content = content[: footer.start()]
+            content = content[: max(footer.start(), start)]
     anchor = next((at for at, kind in enumerate(dialect.kinds) if kind == "number"), 0)
     body = _Body(None, np.empty(0))
     view, kept, removed = memoryview(content), [], []
-    number, counted = dialect.first_line + 1, start
-    for found in _unusual_lines(dialect.separator, anchor).finditer(content, start):
+    number, counted = above + 1, start
+    for found in _unusual_lines(dialect.separator, anchor).finditer(content, searched):
         number += _line_ends(content, counted, found.start(1))
         counted = found.start(1)
         role = _role(found[1].decode(), dialect)
@@ -141,12 +168,14 @@ def _data_lines(content: bytes, dialect: Dialect, file: str, job: Job) -> _Body:
     kept = [part for part in (*kept, view[start:]) if len(part)]
     body.content = kept[0] if len(kept) == 1 else b"".join(kept)
     last = number + _line_ends(content, counted, len(content))
-    body.open_end = last
+    body.open_end = last if portion.is_last else 0
     if removed == [last]:
-        body.lines = np.arange(dialect.first_line + 1, last, dtype=np.uint32)
+        body.lines = np.arange(above + 1, last, dtype=np.uint32)
     else:
-        lines = np.arange(dialect.first_line + 1, last + 1, dtype=np.uint32)
-        body.lines = np.delete(lines, np.array(removed, np.intp) - dialect.first_line - 1)
+        lines = np.arange(above + 1, last + 1, dtype=np.uint32)
+        body.lines = np.delete(lines, np.array(removed, np.intp) - above - 1)
+    if len(body.lines) and not (portion.lines_before or dialect.names):
+        body.open_start = int(body.lines[0])
     return body
 
 
@@ -226,7 +255,7 @@ def _mend(body: _Body, dialect: Dialect, file: str, job: Job) -> None:
             row = split(line.decode(), dialect.separator)
             unclosed = line.count(b'"') % 2 and re.search(b"(^|" + re.escape(mark) + b')"[^"]*$', line)
             if unclosed or len(row) < needed or any(map(cells.tidy, row[width:])):
-                at_an_end = number == body.open_end or (number == body.lines[0] and not dialect.names)
+                at_an_end = number in (body.open_start, body.open_end)
                 if len(row) < needed and at_an_end and not unclosed:
                     job.cut_off(f"{file}, line {number}")
                     continue

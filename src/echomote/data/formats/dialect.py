@@ -26,7 +26,7 @@ _SPREADSHEET_ERROR = re.compile(r"#(?:DIV/0|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)")
 _RATE_IN_HZ = re.compile(r"^(?:rate|freq|frequency)$|\b(?:sampled|recorded|logged) at$")
 _SAMPLED_LINES = 12
 _SHORT_FILE_BYTES = 2000
-_MOST_TITLE_LINES = 1000
+MOST_TITLE_LINES = 1000
 _SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 _UNIT = re.compile(r"|-|[(\[].*[)\]]|[mµμunk]?[sgtvam]|sec|hz|deg|rad|dps|%|°\w?|h?pa|units?|\S+/\S+", re.I)
 _NO_NAME = re.compile(r"-*|[\w ]+[:=] *-?\d[\d.]*")  # a marker, or a reading
@@ -199,7 +199,7 @@ def _head(content: bytes, separator: str, kinds: list[str], job: Job) -> list[st
     """The lines up to and including the first that is plainly data."""
     head: list[str] = []
     expected = [(column, kind) for column, kind in enumerate(kinds) if kind in ("number", "stamp")]
-    for raw in islice(io.BytesIO(content), (job.options.skip_rows or 0) + _MOST_TITLE_LINES):
+    for raw in islice(io.BytesIO(content), (job.options.skip_rows or 0) + MOST_TITLE_LINES):
         head.append(line := raw.decode().rstrip("\n"))
         row = _row(line, separator) + [""] * len(kinds)
         if job.options.header and len([text for text in head if text.strip()]) < 2:

@@ -35,12 +35,16 @@ _TABLE_ROW = re.compile(r'^[-+ ".]*\d|[,;\t][-+ ".]*\d')
 _LONGEST_LINE = 4096
 
 
+def has_prefixes(sample: list[str]) -> bool:
+    return 2 * sum(_PREFIX.match(line) is not None for line in sample) > len(sample)
+
+
 def strip_prefixes(content: bytes, sample: list[str]) -> tuple[bytes, np.ndarray | None]:
     """The lines without their time prefixes, and each line's time in seconds, if most have one."""
     if b"\x1b" in content:
         content = _COLOURS.sub(b"", content)
         sample = [_COLOURS.sub(b"", line.encode()).decode() for line in sample]
-    if 2 * sum(_PREFIX.match(line) is not None for line in sample) <= len(sample):
+    if not has_prefixes(sample):
         return content, None
     lines = content.decode().split("\n")
     seconds = np.full(len(lines), np.nan)

@@ -2,6 +2,8 @@
 
 import io
 import re
+from collections.abc import Callable
+from typing import IO, Any
 
 import numpy as np
 
@@ -10,19 +12,28 @@ from echomote.data.pieces import EmptyFile, Job, Piece
 from echomote.data.sounds.conversion import convert
 from echomote.data.sounds.rates import asked_rate
 from echomote.data.sources import File
+from echomote.data.stored import blocks
 from echomote.errors import InputError
 
 SOUNDS = {".wav", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".mp3"}
 
 
 def read_sound(content: bytes, file: str, job: Job) -> Piece:
+    def samples(sound: Any) -> np.ndarray:
+        size = 8 * sound.frames * sound.channels
+        refuse_beyond(MAX_FILE_BYTES, size, "bytes unpacked", file, "Split it into shorter files.")
+        return sound.read(dtype="float64", always_2d=True)
+
+    return sound_piece(io.BytesIO(content), samples, file, job)
+
+
+def sound_piece(stream: IO[bytes], samples: Callable[[Any], Any], file: str, job: Job) -> Piece:
+    """`samples` takes them from the open SoundFile."""
     import soundfile
 
     try:
-        with soundfile.SoundFile(io.BytesIO(content)) as sound:
-            size = 8 * sound.frames * sound.channels
-            refuse_beyond(MAX_FILE_BYTES, size, "bytes unpacked", file, "Split it into shorter files.")
-            values, rate = sound.read(dtype="float64", always_2d=True), sound.samplerate
+        with soundfile.SoundFile(stream) as sound:
+            values, rate = samples(sound), sound.samplerate
             promised = re.search(r"data : (\d+) \(should be (\d+)\)", sound.extra_info)
     except soundfile.LibsndfileError as error:
         raise InputError(f"cannot read {file} as sound: {error.error_string} Save it again.") from error
@@ -30,7 +41,7 @@ def read_sound(content: bytes, file: str, job: Job) -> Piece:
         promised and int(promised[2]) < int(promised[1]) < 2**31 - 2**12
     ):  # a stream's header promises the most
         job.notes.warn(f"{file} is cut short: it has {int(promised[2]) / int(promised[1]):.0%} of its sound.")
-    if not len(values) and len(content) > 1000:
+    if not len(values) and stream.seek(0, io.SEEK_END) > 1000:
         raise InputError(
             f"{file} was never closed: its header says that it is empty. Import it as raw sound."
         )
@@ -62,5 +73,6 @@ def _lower_at_once(piece: Piece, rate: float, job: Job) -> None:
     """So that a folder is never in memory at its full rate. The filter would smear a missing value."""
     options, lower = job.options, asked_rate(job)
     must_wait = job.counts_steps or options.sample_rate or options.missing
-    if lower and lower < rate and not must_wait and np.isfinite(piece.values).all():
+    finite = (np.isfinite(block).all() for _, block in blocks(piece.values))
+    if lower and lower < rate and not must_wait and all(finite):
         convert(piece, lower)

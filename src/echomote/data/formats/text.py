@@ -5,7 +5,7 @@ from collections import Counter
 
 from echomote.data.formats.delimited import read_as_before, read_delimited
 from echomote.data.formats.dialect import CONTINUED, sample_lines
-from echomote.data.formats.serial_log import is_log, read_log, strip_prefixes
+from echomote.data.formats.serial_log import has_prefixes, is_log, read_log, strip_prefixes
 from echomote.data.pieces import EmptyFile, Job
 from echomote.data.tables.lines import WIDE
 from echomote.data.tables.table import Table
@@ -20,10 +20,9 @@ def text_table(content: bytes, file: str, job: Job) -> Table:
     options = job.options
     if not options.skip_rows and (table := read_as_before(content, file, job)):
         return table
-    if options.skip_rows:  # emptied rather than removed, so that line numbers stay true
-        *skipped, rest = content.split(b"\n", options.skip_rows)
-        content = b"\n" * len(skipped) + rest * (len(skipped) == options.skip_rows)
-    if b'"' in content and b'"' in content.translate(None, _NEITHER_QUOTE_NOR_LINE_END).replace(b'""', b""):
+    if options.skip_rows:
+        content = emptied(content, options.skip_rows)
+    if has_open_quotes(content):
         content = _a_line_a_row(content)
     sample = sample_lines(content)
     if not sample and content.strip().count(b"\n") == 0:
@@ -41,6 +40,26 @@ def text_table(content: bytes, file: str, job: Job) -> Table:
     if arrivals is not None and table.lines is not None and options.time_column != "none":
         table.arrivals = arrivals[table.lines - 1]
     return table
+
+
+def emptied(content: bytes, lines: int) -> bytes:
+    """Skipped lines are not removed, so that line numbers stay true."""
+    *skipped, rest = content.split(b"\n", lines)
+    return b"\n" * len(skipped) + rest * (len(skipped) == lines)
+
+
+def has_open_quotes(content: bytes) -> bool:
+    """Whether a line ends between quotes."""
+    return b'"' in content and b'"' in content.translate(None, _NEITHER_QUOTE_NOR_LINE_END).replace(
+        b'""', b""
+    )
+
+
+def is_delimited(sample: list[str], job: Job) -> bool:
+    """Whether `text_table` would take the lines as they are, as a row each."""
+    if not sample or job.options.layout not in (None, "table") or has_prefixes(sample):
+        return False
+    return job.options.layout == "table" or not (is_log(sample) or _is_ragged(sample, job))
 
 
 def _a_line_a_row(content: bytes) -> bytes:

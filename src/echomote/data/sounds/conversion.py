@@ -1,13 +1,13 @@
 """Converts sound from one rate to another, by a polyphase filter that is applied as a product of matrices."""
 
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from echomote.data.pieces import Piece
-from echomote.data.repairs import convert_rate
+from echomote.data.resampling import Filter, convert_rate
 
 _LOBES, _KAISER_BETA = 10, 5.0  # as in SciPy's resample_poly, which converts other data
 _MOST_WEIGHTS = 2**21  # enough for the exact ratio of any two usual rates
@@ -16,7 +16,12 @@ _VALUES_AT_ONCE = 2**18
 
 
 def convert(sound: Piece, rate: float) -> None:
-    convert_rate(sound, rate, _converted)
+    convert_rate(sound, rate, _polyphase)
+
+
+def _polyphase(_: np.ndarray, ratio: float) -> Filter:
+    weights, hop, margin = _filter(ratio)
+    return Filter(hop, weights.shape[1], margin, partial(_converted, ratio=ratio))
 
 
 def _fraction(ratio: float) -> Fraction:

@@ -7,6 +7,7 @@ import numpy as np
 from echomote.data.channels import align
 from echomote.data.pieces import Job, Piece, default_channels, typed
 from echomote.data.repairs import fill_missing
+from echomote.data.stored import Stored, blocks, mapped
 from echomote.errors import InputError
 
 _MONO = default_channels(1)
@@ -92,7 +93,7 @@ def give_channels(sound: Piece, names: tuple[str, ...], job: Job) -> None:
         align(sound, tuple(name.removeprefix("channel ") for name in asked), "--channels", job)
         sound.channels, sound.chosen = names, True
     elif picked := _picked(names, width):
-        sound.values, sound.channels = sound.values.take(picked, axis=1), names
+        sound.values, sound.channels = sound.values[:, picked].copy(), names
     elif len(names) == 1 < width:
         fill_missing(sound, job)
         sound.values = _mixed(sound.values)
@@ -100,9 +101,20 @@ def give_channels(sound: Piece, names: tuple[str, ...], job: Job) -> None:
 
 def _mixed(values: np.ndarray) -> np.ndarray:
     """The mean, but a silent channel would halve it and one of opposite polarity would cancel it."""
-    covariance = np.cov(values.T, bias=True)
+    covariance = _covariance(values)
     power = covariance.diagonal()
     heard = power >= _SILENT * power.max()
     lead = heard.argmax()
     opposed = covariance[lead] < _OPPOSED * np.sqrt(power[lead] * power)
-    return (values @ (np.where(opposed, -1.0, 1.0) * heard / heard.sum()))[:, None]
+    weights = np.where(opposed, -1.0, 1.0) * heard / heard.sum()
+    return mapped(values, lambda _, block: (block @ weights)[:, None])
+
+
+def _covariance(values: np.ndarray) -> np.ndarray:
+    if not isinstance(values, Stored):
+        return np.cov(values.T, bias=True)
+    origin, sums, products = values[0].astype(np.float64), 0, 0
+    for _, block in blocks(values):
+        block = block - origin
+        sums, products = sums + np.ones(len(block)) @ block, products + block.T @ block
+    return products / len(values) - np.outer(sums, sums) / len(values) ** 2

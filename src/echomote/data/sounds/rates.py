@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from echomote.data.pieces import Job, typed
-from echomote.data.repairs import SAME_RATE
+from echomote.data.resampling import SAME_RATE
 
 _TELLING_GAP = 0.2  # between two classes' shares of recordings with an empty top band
 _BY_CHANCE = 0.05

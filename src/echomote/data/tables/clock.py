@@ -46,18 +46,32 @@ def past_midnight(seconds: np.ndarray) -> np.ndarray:
 
 def read_times(table: Table, columns: list[int], words: str) -> Times:
     """Of one column, or of a date column and a clock column. `words` is the first one's name in words."""
-    if len(columns) == 1 and table.kind(columns[0]) == "number" and words != "date":
+    if is_count(table, columns, words):
         times = _numeric(table, columns[0], words)
     else:
-        parts = [_stamps(table, column) for column in columns]
-        seconds = parts[0] if len(parts) == 1 else parts[0] // _DAY * _DAY + parts[1] % _DAY
+        seconds = moments(table, columns)
         epoch = seconds[np.isfinite(seconds).argmax()]
         times = Times(seconds - epoch, True, epoch)
-    if not np.isfinite(times.values).all():
-        for row in np.flatnonzero(~np.isfinite(times.values)):
+    reject_untimed(table, columns, times.values)
+    return times
+
+
+def is_count(table: Table, columns: list[int], words: str) -> bool:
+    """Whether times are plain numbers, rather than dates or times of day."""
+    return len(columns) == 1 and table.kind(columns[0]) == "number" and words != "date"
+
+
+def moments(table: Table, columns: list[int]) -> np.ndarray:
+    """Dates and times of day, in seconds since 1970 or since the first midnight."""
+    parts = [_stamps(table, column) for column in columns]
+    return parts[0] if len(parts) == 1 else parts[0] // _DAY * _DAY + parts[1] % _DAY
+
+
+def reject_untimed(table: Table, columns: list[int], times: np.ndarray) -> None:
+    if not np.isfinite(times).all():
+        for row in np.flatnonzero(~np.isfinite(times)):
             problem = f"{' or '.join(map(table.name, columns))} holds no time that can be read"
             table.reject(int(row), problem, "Correct it")
-    return times
 
 
 def _numeric(table: Table, column: int, words: str) -> Times:

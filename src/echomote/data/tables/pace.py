@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 PAUSE_STEPS = 10
-_STEPS_EXAMINED = 100_000
+STEPS_EXAMINED = 100_000
 _SHORT, _LONG = 0.45, 1.55  # of the median step
 _LARGEST_BATCH = 64
 
@@ -17,7 +17,7 @@ class Pace(NamedTuple):
 
 def pace(steps: np.ndarray, shortest_pause: float = 0) -> Pace | None:
     """From the differences of a time column, ignoring pauses and restarts."""
-    ordered = np.sort(steps := steps[:_STEPS_EXAMINED])
+    ordered = np.sort(steps := steps[:STEPS_EXAMINED])
     if len(ordered) and not ordered[len(ordered) // 2] and len(beats := np.flatnonzero(steps > 0)) > 1:
         ordered = np.sort(steps[beats[0] + 1 : beats[-1] + 1])  # whole beats of a coarse clock
     if len(ordered) and 0 < ordered[-1] < _LONG * ordered[0]:
@@ -36,9 +36,12 @@ def pace(steps: np.ndarray, shortest_pause: float = 0) -> Pace | None:
     return Pace(step, max(float(long_step), step))
 
 
-def caught_up(steps: np.ndarray) -> np.ndarray:
-    """Spreads each stall over the burst of late samples that follows it. No sample was lost there."""
-    examined = steps[:_STEPS_EXAMINED]
+def caught_up(steps: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Spreads each stall over the burst of late samples that follows it. No sample was lost there.
+
+    The `first` steps of the log show what is usual.
+    """
+    examined = first[:STEPS_EXAMINED]
     if not len(steps) or examined.max() < 2 * examined.min():
         return steps
     usual = np.median(examined)

@@ -9,6 +9,7 @@ from itertools import takewhile
 import numpy as np
 
 from echomote.data.pieces import Marks, Piece, clean_label
+from echomote.data.stored import Runs
 from echomote.data.tables.roles import PERHAPS_IDENTIFIER
 from echomote.data.tables.vocabulary import PERHAPS_LABEL, words
 
@@ -72,12 +73,12 @@ def stepped(channel: int, logs: list[Piece]) -> Stepped | None:
         values = log.values[:, channel]
         if not values[0].is_integer() or 3 * np.count_nonzero(np.diff(values[:100])) > len(values[:100]):
             return None
-        starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
-        distinct, codes = np.unique(values[starts], return_inverse=True)
-        if (distinct % 1 != 0).any() or len(starts) > max(len(values) / _SHORTEST_RUN, 1):
+        runs = Runs.of(values, most=max(len(values) / _SHORTEST_RUN, 1))
+        if runs is None or (runs.values % 1 != 0).any():
             return None
-        codes = np.repeat(codes.astype(np.int32), np.diff([*starts, len(values)]))
-        marks.append(Marks(codes, [clean_label(f"{value:.0f}") for value in distinct]))
+        distinct, codes = np.unique(runs.values, return_inverse=True)
+        texts = [clean_label(f"{value:.0f}") for value in distinct]
+        marks.append(Marks(Runs(runs.starts, codes, len(runs)), texts))
     return Stepped(logs[0].column_name(channel), channel, marks)
 
 

@@ -171,9 +171,12 @@ def distinct(column: Any) -> tuple[np.ndarray, list[str]]:
     return encoded.indices.to_numpy(), texts
 
 
+def sampled_rows(count: int) -> np.ndarray:
+    return np.arange(0, count, -(-count // _SAMPLED_CELLS) | 1)  # an odd stride, as rows may take turns
+
+
 def _sample(column: Any) -> list[Any]:
-    stride = -(-len(column) // _SAMPLED_CELLS) | 1  # odd, as rows may take turns
-    return column.take(np.arange(0, len(column), stride)).to_pylist()
+    return column.take(sampled_rows(len(column))).to_pylist()
 
 
 def _kind(column: Any) -> str:

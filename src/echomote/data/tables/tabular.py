@@ -7,6 +7,7 @@ import numpy as np
 
 from echomote.data.limits import MAX_CHANNELS, refuse_beyond
 from echomote.data.pieces import Marks, Piece
+from echomote.data.stored import Runs
 from echomote.data.tables.clock import Times, read_times
 from echomote.data.tables.lines import could_be_lines, find_layout, is_archived, line_pieces
 from echomote.data.tables.parting import log_starts
@@ -27,11 +28,11 @@ def table_pieces(table: Table) -> list[Piece]:
         table.job = replace(job, options=wide, remembered=job.remembered - found)
     if table.job.options.layout in ("ucr", "lines") or is_archived(table):
         return line_pieces(table)
-    column = _sensor_column(table)
+    column = sensor_column(table)
     return _pieces(table) if column is None else _by_sensor(table, column)
 
 
-def _sensor_column(table: Table) -> int | None:
+def sensor_column(table: Table) -> int | None:
     """Where the rows of several sensors share a table, the column that says whose each is."""
     options = table.job.options
     for column, values in enumerate(table.columns if options.task != "rows" else ()):
@@ -66,13 +67,23 @@ def _by_sensor(table: Table, column: int) -> list[Piece]:
 
 
 def _pieces(table: Table) -> list[Piece]:
-    job = table.job
+    roles = checked_roles(table)
+    table, times = _sound_rows(table, roles)
+    return cast_pieces(table, roles, table.matrix(roles.channels), times)
+
+
+def checked_roles(table: Table) -> Roles:
     roles = cast_roles(table)
     cure = "If a row is a recording, pass --layout lines."
     refuse_beyond(MAX_CHANNELS, len(roles.channels), "channels", table.file, cure)
-    table, times = _sound_rows(table, roles)
+    return roles
+
+
+def cast_pieces(table: Table, roles: Roles, values: np.ndarray, times: Times | None) -> list[Piece]:
+    """Of a table with no bad rows, given the values of its channels."""
+    job = table.job
     whole = Piece(
-        table.matrix(roles.channels),
+        values,
         table.file,
         channels=tuple(map(table.name, roles.channels)) if table.names or roles.chosen else None,
         chosen=roles.chosen,
@@ -195,5 +206,5 @@ def _written_once(marks: Marks) -> Marks:
     once = all(end - start == 1 if label else start > 0 for start, end, label in runs)
     if len(runs) < 2 or not once or 2 * len(heads) > len(runs):
         return marks
-    lengths = np.diff([*(start for start, _ in heads), len(marks.codes)])
-    return Marks(np.repeat(np.arange(len(heads)), lengths), [label for _, label in heads])
+    starts, labels = zip(*heads, strict=True)
+    return Marks(Runs(np.array(starts), np.arange(len(heads)), len(marks.codes)), list(labels))
