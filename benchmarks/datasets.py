@@ -48,6 +48,7 @@ ALL_SETS = tuple(sorted(CLASSIFICATION + MORE_CLASSIFICATION))
 HAPT_ACTIVITIES = ("walking", "upstairs", "downstairs", "sitting", "standing", "lying")
 HAPT_TEST_SUBJECTS = (2, 4, 9, 10, 12, 13, 18, 20, 24)
 HAPT_WINDOW = 128
+HAPT_RATE = 50
 
 
 def _download(name: str, split: str | None) -> Dataset:
@@ -101,7 +102,7 @@ def letter_split(y: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray, np.n
 
 def hapt(folder: Path) -> tuple[Dataset, Dataset]:
     """The six activities in windows of 128 samples every 64, as (training subjects, test subjects)."""
-    path, windows, labels, subjects = Path(folder) / "continuous" / "hapt", [], [], []
+    path, windows, labels, subjects, logs = Path(folder) / "continuous" / "hapt", [], [], [], []
     if not path.is_dir():
         raise SystemExit(f"This needs the logs of UCI's data set 341 in {path}.")
     intervals = np.loadtxt(next(path.glob("labels.txt*")), dtype=int)
@@ -113,6 +114,8 @@ def hapt(folder: Path) -> tuple[Dataset, Dataset]:
                 windows.append(samples[start : start + HAPT_WINDOW])
                 labels.append(HAPT_ACTIVITIES[activity - 1])
                 subjects.append(subject)
-    data = Dataset(X=windows, y=np.array(labels), channels=default_channels(6), groups=np.array(subjects))
+                logs.append(log)
+    origins = {"groups": np.array(subjects), "sources": np.array(logs)}
+    data = Dataset(X=windows, y=np.array(labels), channels=default_channels(6), **origins)
     tested = np.isin(subjects, HAPT_TEST_SUBJECTS)
     return data.subset(np.flatnonzero(~tested)), data.subset(np.flatnonzero(tested))

@@ -2,7 +2,8 @@
 
 import copy
 import warnings
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,14 @@ from sklearn.metrics import roc_auc_score
 
 import echomote as em
 from benchmarks.common import parser, show, table
-from benchmarks.datasets import classification, letter_split, letters
+from benchmarks.datasets import HAPT_RATE, HAPT_WINDOW, classification, hapt, letter_split, letters
 from echomote.model.dump import OVERHEAD
 
 UNO = {"target": "uno", "max_ram": 1536}
 SEEDS = range(20)
 NEW_LETTERS = SHOTS = 5
 ANOMALY_SETS = ("BasicMotions", "Epilepsy", "RacketSports")
-ADAPTING_WINDOWS = 3
+ADAPTING_WINDOWS, MANY_WINDOWS = 3, 10
 
 
 def sized(estimator: Any, data: em.Dataset, **fit_params: Any) -> Any:
@@ -122,35 +123,96 @@ def anomalies(folder: Path, most: int) -> str:
     return f"{table(header, [[name, *map(format, row, formats)] for name, row in named])}\n\n{footprint(results)}"
 
 
-def wearers(folder: Path, most: int) -> str:
-    data = em.read(folder / "continuous" / "watch_exercises.csv.gz", window=150, hop=75)
-    estimator, rows, results = None, [], []
-    for subject in np.unique(data.groups):
-        others, own = data.subset(data.groups != subject), data.subset(data.groups == subject)
+def lessons_from(own: em.Dataset, labels: Sequence[Any], count: int, logs: int = 1) -> np.ndarray:
+    """Places of windows that are evenly spread over the first logs of each of these classes."""
+    spread, places = (np.arange(count) + 1) / (count + 1), []
+    for label in labels:
+        for source in list(dict.fromkeys(own.sources[own.y == label]))[:logs]:
+            log = np.flatnonzero((own.sources == source) & (own.y == label))
+            places.append(log[(spread * len(log)).astype(int)])
+    return np.concatenate(places)
+
+
+def adaptations(own: em.Dataset) -> dict[str, tuple[list[np.ndarray], np.ndarray]]:
+    """For each way to adapt, the sets of lessons to try in turn, and the windows to score."""
+    labels, few = list(own.classes), ADAPTING_WINDOWS
+    usual, of_both = (lessons_from(own, labels, few, logs) for logs in (1, 2))
+    other_logs = ~np.isin(own.sources, own.sources[usual])
+
+    def apart_from(lessons: np.ndarray) -> np.ndarray:
+        """Windows overlap their neighbours."""
+        return np.abs(np.arange(len(own))[:, None] - lessons).min(axis=1) > 1
+
+    def of_some(count: int) -> list[np.ndarray]:
+        return [lessons_from(own, np.roll(labels, turn)[:count], few) for turn in range(len(labels))]
+
+    return {
+        f"{few} of each class": ([usual], other_logs),
+        f"{MANY_WINDOWS} of each class": ([lessons_from(own, labels, MANY_WINDOWS)], other_logs),
+        f"{few} of one class": (of_some(1), other_logs),
+        f"{few} of three classes": (of_some(3), other_logs),
+        f"{few} of each, scored on the same log": ([usual], ~other_logs & apart_from(usual)),
+        f"{few} of each from two logs, scored on all": ([of_both], apart_from(of_both)),
+    }
+
+
+def adapting(folds: Iterable[tuple[em.Dataset, em.Dataset]], most: int, window: int, rate: float) -> str:
+    """Trains on each fold's first part, and adapts to each subject of its second. The model is sized once."""
+    estimator, figures, results, cautious = None, defaultdict(list), [], []
+    for train, tested in folds:
+        known = {"groups": train.groups, "sample_rate": rate}
         if estimator is None:
-            teachable = em.ESNClassifier(teachable=len(data.classes), window=150, hop=75)
-            model = estimator = sized(teachable, others, groups=others.groups, sample_rate=data.sample_rate)
+            teachable = em.ESNClassifier(teachable=len(train.classes), window=window, hop=window // 2)
+            model = estimator = sized(teachable, train, **known)
         else:
-            model = clone(estimator).fit(
-                others.X, others.y, groups=others.groups, sample_rate=data.sample_rate
-            )
-        logs = [np.flatnonzero(own.sources == own.sources[own.y == label][0]) for label in own.classes]
-        spread = (np.arange(ADAPTING_WINDOWS) + 1) / (ADAPTING_WINDOWS + 1)
-        lessons = own.subset(np.concatenate([log[(spread * len(log)).astype(int)] for log in logs]))
-        test = own.subset(~np.isin(own.sources, lessons.sources))
-        adapted = copy.copy(model).partial_fit(lessons.X, lessons.y)
-        rows.append([model.score(test.X, test.y), adapted.score(test.X, test.y)])
-        results.append(on_chip(model, test.X, most // 4, lessons))
-    before, after = np.transpose(rows)
-    counts = [int(each.sum()) for each in (after > before, after == before, after < before)]
-    header = ["Not adapted", "Adapted", "Subjects better", "The same", "Worse"]
+            model = clone(estimator).fit(train.X, train.y, **known)
+        replacing = clone(estimator).set_params(teach_prior=0).fit(train.X, train.y, **known)
+        cautious.append(model.model_.readout.cautious)
+        for subject in np.unique(tested.groups):
+            own = tested.subset(tested.groups == subject)
+            ways = adaptations(own)
+            for name, (tries, scored) in ways.items():
+                test, lessons = own.subset(scored), [own.subset(each) for each in tries]
+                hits = [hits_after(each, lessons, test) for each in (model, replacing)]
+                figures[name].append(np.array([(model.predict(test.X) == test.y).sum(), *hits]) / len(test))
+            (usual,), scored = next(iter(ways.values()))
+            results.append(on_chip(model, own.subset(scored).X, most // 4, own.subset(usual)))
+    rows = []
+    for name, subjects in figures.items():
+        before, after, replaced = np.transpose(subjects)
+        counts = [int(each.sum()) for each in (after > before, after == before, after < before)]
+        rows.append([name, f"{before.mean():.2%}", f"{after.mean():.2%}", *counts, f"{replaced.mean():.2%}"])
+    header = [
+        "Lessons",
+        "Not adapted",
+        "Adapted",
+        "Subjects better",
+        "The same",
+        "Worse",
+        "With `teach_prior=0`",
+    ]
     return (
-        f"{table(header, [[f'{before.mean():.2%}', f'{after.mean():.2%}', *counts]])}\n\n{footprint(results)}"
+        f"{table(header, rows)}\n\nCautious models: {sum(cautious)} of {len(cautious)}. {footprint(results)}"
     )
 
 
+def hits_after(model: Any, tries: Sequence[em.Dataset], test: em.Dataset) -> float:
+    taught = (copy.copy(model).partial_fit(lessons.X, lessons.y) for lessons in tries)
+    return float(np.mean([(each.predict(test.X) == test.y).sum() for each in taught]))
+
+
+def wearers(folder: Path, most: int) -> str:
+    data = em.read(folder / "continuous" / "watch_exercises.csv.gz", window=150, hop=75)
+    held_out = (data.groups == subject for subject in np.unique(data.groups))
+    return adapting(((data.subset(~own), data.subset(own)) for own in held_out), most, 150, data.sample_rate)
+
+
+def phone_wearers(folder: Path, most: int) -> str:
+    return adapting([hapt(folder)], most, HAPT_WINDOW, HAPT_RATE)
+
+
 def main() -> None:
-    parts = {"letters": new_letters, "anomalies": anomalies, "wearers": wearers}
+    parts = {"letters": new_letters, "anomalies": anomalies, "wearers": wearers, "hapt": phone_wearers}
     options = parser(__doc__)
     options.add_argument("--only", choices=parts)
     options.add_argument(

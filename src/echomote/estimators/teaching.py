@@ -7,7 +7,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import column_or_1d
 
 from echomote import engine
-from echomote.errors import InputError
+from echomote.errors import InputError, warn
 from echomote.estimators.pooled import PooledEstimator
 from echomote.model import Array, Label, Model
 from echomote.model.means import no_room
@@ -32,7 +32,14 @@ class TeachableEstimator(PooledEstimator):
         """
         if not hasattr(self, "model_"):
             return self.fit(X, y)  # type: ignore[no-any-return]
-        return self.adopt(self._taught(X, y)[0])
+        model, positions = self._taught(X, y)
+        readout = self._teachable()
+        if readout.cautious and (positions < readout.trained).any():
+            warn(
+                "this model adapts its trained classes only a little, as adapting fully did harm to held-out "
+                "groups in training. If the lessons show every way that will be used, train with teach_prior=0."
+            )
+        return self.adopt(model)
 
     @_needs("teachable")  # type: ignore[misc]
     def forget(self, label: Any = None) -> Self:

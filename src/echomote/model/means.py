@@ -13,6 +13,7 @@ from echomote.model.stage import Array, Stage, changed, require, require_array
 POINT_LIMIT = 2047  # so that a squared distance in 64 dimensions stays under 2^30
 MEAN_FRACTION = 4  # a slot's mean has this many more bits than a point
 MOST_EXAMPLES = 64  # a slot's count stops here, so a new example always has 1/64 of the say
+MOST_CAUTION = 4  # so that a distance times this fits 32 bits
 
 USUAL_SCORE = 256  # what a detector gives, negated, at the mean distance of normal data
 FARTHEST = (1 << 22) - 1  # a detector's distances saturate here, so that they can be scaled in 32 bits
@@ -40,6 +41,9 @@ class Means(Stage, frozen=True):
 
     A trained mean counts as `prior` examples. With a `spread`, distances are measured in its units. A new class
     scores `head_start` more, as the embedding was not fitted to keep it close together.
+
+    With `caution`, an adapted class keeps its trained mean too. Its distance is then the lesser of that to the trained
+    mean and `caution` times that to its slot's, so lessons count only for recordings that are much like them.
     """
 
     trained: Array
@@ -47,6 +51,7 @@ class Means(Stage, frozen=True):
     slots: Slots
     spread: int = 0
     head_start: int = 0
+    caution: int = 0
 
     def check(self, trained: int, slot_count: int, dimensions: int) -> None:
         slots = self.slots
@@ -59,6 +64,7 @@ class Means(Stage, frozen=True):
         require(max(self.prior, slots.counts.max(initial=0)) <= MOST_EXAMPLES, "a count is out of range.")
         require(self.prior >= 0, "the prior is negative.")
         require(0 <= self.head_start <= FARTHEST * (not self.spread), "the head start is out of range.")
+        require(0 <= self.caution <= MOST_CAUTION * (not self.spread), "the caution is out of range.")
         owners = slots.owners[slots.owners > 0].tolist()
         require(len(set(owners)) == len(owners), "two slots hold the same class.")
         require((slots.spreads is None) != bool(self.spread), "the slots do not suit the model.")
@@ -91,8 +97,12 @@ class Means(Stage, frozen=True):
         for slot in np.flatnonzero(slots.owners):
             spread = 0 if slots.spreads is None else int(slots.spreads[slot])
             label = int(slots.owners[slot]) - 1
-            scores[:, [label]] = _scores(points, _coarse(slots.means[[slot]]), spread)
-            scores[:, label] += self.head_start * (label >= trained)
+            taught = _scores(points, _coarse(slots.means[[slot]]), spread)[:, 0]
+            if label >= trained:
+                taught += self.head_start
+            elif self.caution:
+                taught = np.maximum(scores[:, label], self.caution * taught)
+            scores[:, label] = taught
         return scores
 
     def taught(self, points: Array, labels: Array, engine: Engine) -> tuple[Self, Array]:

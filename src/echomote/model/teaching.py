@@ -61,6 +61,11 @@ class Teachable(Readout, frozen=True):
         return bool(getattr(self.head, "spread", 0))
 
     @property
+    def cautious(self) -> bool:
+        """An adapted class keeps its trained mean, and lessons count only close to them."""
+        return bool(getattr(self.head, "caution", 0))
+
+    @property
     def outputs(self) -> int:
         return self.trained if self.detects else self.trained + self.slots
 

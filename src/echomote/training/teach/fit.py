@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.stats
@@ -23,13 +24,14 @@ from echomote.training.reservoir.settings import Settings
 from echomote.training.ridge import require_memory
 from echomote.training.rules import Picked, between, one_of, whole
 from echomote.training.teach.embedding import Space, class_means, principal_axes, quantise_axes
-from echomote.training.teach.rehearsal import TURNS, best_head_start, hiding
+from echomote.training.teach.rehearsal import TURNS, best_head_start, hiding, moving_harms
 
 FOLDS = 5
 SHRINKAGES = (0.3, 3.0, 30.0)  # of the covariance within classes, towards its mean variance
 LEAST_DIMENSIONS = 24
 SPARE_DIMENSIONS = 8  # beyond those that part the trained classes
 PERCEPTRON_LESSONS = 3000
+CAUTION = 4  # where a mean may not move, its lessons count only when they are less than half as far
 
 
 @dataclass(frozen=True)
@@ -102,8 +104,7 @@ def alarm_threshold(novelty: Array, rate: float) -> float:
     return float(np.exp(min(logs.max() + logs.std(ddof=1) * further, 21)))
 
 
-@dataclass(frozen=True)
-class _Fold:
+class _Fold(NamedTuple):
     training: Array
     held_out: Array
     points: Array  # of the whole sample, along axes that were fitted to `training`
@@ -184,7 +185,12 @@ def fit_teachable(
     if teaching.teachable and teaching.teach_rule == "mean":
         share = best_head_start(space, examples, dimensions, shrinkage)
         head_start = min(round(share * dimensions * (deviation * unit) ** 2), FARTHEST)
-        readout = changed(readout, head=changed(readout.head, head_start=head_start))
+        head = changed(readout.head, head_start=head_start)
+        if teaching.teach_prior and moving_harms(examples, folds, teaching.teach_prior):
+            head = changed(
+                head, prior=0, caution=CAUTION
+            )  # the trained mean stays, so a slot needs none of it
+        readout = changed(readout, head=head)
     return Model(pooled.signal, pooled.reservoir, readout, decision)
 
 
