@@ -332,7 +332,7 @@ MICROPHONE = ReadOptions(channels=("ch1",), sample_rate=16000)
 @pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.ogg", "a.mp3", "a.wav.gz"])
 def test_sound_is_mixed_and_converted(tmp_path, tiny, monkeypatch, name, rate):
     monkeypatch.setattr(stored, "BLOCK_VALUES", 500)
-    content = sound(NOISE[:, :1] * [1, -0.8], rate, name.split(".")[1])
+    content = sound(np.tile(NOISE[:, :1], (4, 1)) * [1, -0.8], rate, name.split(".")[1])
     path = save(tmp_path, {name: gzip.compress(content) if name.endswith(".gz") else content})
     assert_as_read(path, atol=1e-6, like=MICROPHONE)
 
@@ -353,7 +353,7 @@ def long_files(kind, count):
         return {"a.wav": sound(np.tile(NOISE, (20 * count, 1)), 48000), "a.txt": "0.1\t0.9\tyes\n"}
     if kind == "folder":
         return {f"{n}.csv": frame(3000).to_csv(index=False) for n in range(5 * count)}
-    return {"a.csv": frame(15_000 * count, label=events(15_000 * count)).to_csv(index=False)}
+    return {"a_events.csv": frame(15_000 * count, label=events(15_000 * count)), "b.csv": csv()}
 
 
 @pytest.mark.parametrize("kind", ["table", "folder", "sound"])
@@ -361,6 +361,7 @@ def test_memory_does_not_grow(tmp_path, monkeypatch, kind):
     monkeypatch.setattr(portions, "PORTION_BYTES", 2**16)
     monkeypatch.setattr(stored, "BLOCK_VALUES", 2**13)
     monkeypatch.setattr(parting, "STEPS_EXAMINED", 5000)
+    monkeypatch.setattr("echomote.data.folders.label_tables._LARGEST_UNNAMED", 2**16)
     monkeypatch.setattr(reading, "_CHECKED_VALUES", 1000)
     peaks = []
     for count in (2, 2, 10):  # the first imports what it needs

@@ -70,10 +70,11 @@ def _between(values: np.ndarray, columns: list[int], known: _Known, method: str 
         return start + rows, column[rows]
 
     ends: dict[int, list[tuple[int, float]]] = {column: [] for column in columns}
-    for start, block in blocks(values) if isinstance(values, Stored) else iter([]):
-        for column in columns:
-            steps, found = present(start, block[:, column])
-            ends[column] += [(steps[0], found[0]), (steps[-1], found[-1])] if len(steps) else []
+    if isinstance(values, Stored):
+        for start, block in blocks(values):
+            for column in columns:
+                steps, found = present(start, block[:, column])
+                ends[column] += [(steps[0], found[0]), (steps[-1], found[-1])] if len(steps) else []
 
     def filled(start: int, block: np.ndarray) -> np.ndarray:
         wanted, block = np.arange(start, start + len(block)), block.copy()

@@ -73,7 +73,10 @@ class File:
 
     def seekable(self) -> IO[bytes]:
         """For a look at its header. Only a packed file is read whole."""
-        return io.BytesIO(self.read()) if self.archive or self.is_gzipped else self._open()
+        try:
+            return io.BytesIO(self.read()) if self.archive or self.is_gzipped else self._open()
+        except OSError as error:
+            raise _unreadable(self.name, error) from error
 
     def _gunzipped(self, stream: IO[bytes]) -> bytes:
         """A file that is heading past the limit is first measured, with nothing kept."""

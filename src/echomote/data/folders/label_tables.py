@@ -28,6 +28,7 @@ _SPEAKS_OF_LABELS = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _LARGEST_UNNAMED, _MOST_UNNAMED = 2**21, 20
+_HEAD_BYTES = 2**17
 
 Index = dict[File, list[Record]]
 
@@ -145,15 +146,31 @@ def find_labels(files: list[File], job: Job) -> tuple[list[File], Index]:
 
 
 def _plausible_records(table: File, job: Job) -> list[Record]:
-    """A recording may be named like a table of labels; read as one, its intervals would overlap."""
+    if job.store and _begins_as_a_long_log(table, job):
+        return []
     try:
-        records = records_of(table.utf8(job.options.encoding), table.name, job)
+        return _if_plausible(records_of(table.utf8(job.options.encoding), table.name, job))
     except InputError:
         if table.suffix in LABEL_SUFFIXES or re.search(
             "label|annotation|interval|segment", table.stem.lower()
         ):
             raise
         return []
+
+
+def _begins_as_a_long_log(table: File, job: Job) -> bool:
+    """Such as night_events.csv, which is too long to hold."""
+    if table.suffix not in TEXTS or table.size < _LARGEST_UNNAMED:
+        return False
+    try:
+        head = next(table.utf8_blocks(job.options.encoding, _HEAD_BYTES)).rpartition(b"\n")[0]
+        return head.count(b"\n") > 100 and not _if_plausible(records_of(head, table.name, job.aside()))
+    except InputError:
+        return False
+
+
+def _if_plausible(records: list[Record]) -> list[Record]:
+    """A recording may be named like a table of labels; read as one, its intervals would overlap."""
     timed = sorted((record.file, record.start, record.end) for record in records if record.start is not None)
     overlaps = sum(a[0] == b[0] and a[2] > b[1] for a, b in pairwise(timed))
     fractions = any(re.fullmatch(r"-?\d+\.\d+", record.label) for record in records if not record.headed)

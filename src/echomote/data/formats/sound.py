@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -19,12 +20,13 @@ SOUNDS = {".wav", ".flac", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".mp3"}
 
 
 def read_sound(content: bytes, file: str, job: Job) -> Piece:
-    def samples(sound: Any) -> np.ndarray:
-        size = 8 * sound.frames * sound.channels
-        refuse_beyond(MAX_FILE_BYTES, size, "bytes unpacked", file, "Split it into shorter files.")
-        return sound.read(dtype="float64", always_2d=True)
+    return sound_piece(io.BytesIO(content), partial(all_samples, file), file, job)
 
-    return sound_piece(io.BytesIO(content), samples, file, job)
+
+def all_samples(file: str, sound: Any) -> np.ndarray:
+    size = 8 * sound.frames * sound.channels
+    refuse_beyond(MAX_FILE_BYTES, size, "bytes unpacked", file, "Split it into shorter files.")
+    return sound.read(dtype="float64", always_2d=True)
 
 
 def sound_piece(stream: IO[bytes], samples: Callable[[Any], Any], file: str, job: Job) -> Piece:

@@ -11,7 +11,7 @@ import numpy as np
 
 from echomote.data import stored
 from echomote.data.formats.choice import READABLE, TEXTS
-from echomote.data.formats.sound import SOUNDS, sound_piece
+from echomote.data.formats.sound import SOUNDS, all_samples, sound_piece
 from echomote.data.pieces import Job, Marks, Piece
 from echomote.data.sounds.rates import asked_rate
 from echomote.data.sources import File
@@ -31,7 +31,7 @@ class DiskStore:
     def read(self, file: File, job: Job) -> list[Piece] | None:
         if file.suffix in SOUNDS:
             with _seekable(file) as stream:
-                return [sound_piece(stream, partial(self._samples, job), file.name, job)]
+                return [sound_piece(stream, partial(self._samples, file.name, job), file.name, job)]
         is_text = file.sheet is None and (file.suffix in TEXTS or file.suffix not in READABLE)
         return read_long_table(file, self._spool, job) if is_text and _is_long(file) else None
 
@@ -47,10 +47,10 @@ class DiskStore:
             return values
         return self._spool.add((block for _, block in blocks(values)), dtype)
 
-    def _samples(self, job: Job, sound: Any) -> Any:
+    def _samples(self, file: str, job: Job, sound: Any) -> Any:
         frames = max(1, stored.BLOCK_VALUES // sound.channels)
-        if sound.frames <= frames:
-            return sound.read(dtype="float64", always_2d=True)
+        if sound.frames <= frames or sound.format == "MP3":  # libsndfile garbles an MP3 between two reads
+            return all_samples(file, sound)
         # What is about to be lowered goes to a file of its own, which is then freed.
         spool = Spool() if (asked_rate(job) or np.inf) < sound.samplerate else self._spool
         return spool.add(_sound_blocks(sound, frames, np.dtype(self._sound_type).name))
