@@ -65,10 +65,10 @@ def _recordings(log: Piece) -> list[Piece]:
     """One for each labelled interval, and for each stretch between them."""
     if log.marks is None:
         return [log]
-    pieces = []
+    pieces, unmarked = [], replace(log, marks=None)
     for start, end, label in log.marks.intervals():
-        pieces.append(piece := log.cut(start, end))
-        piece.label, piece.marks = label, None
+        pieces.append(piece := unmarked.cut(start, end))
+        piece.label = label
     return pieces
 
 
