@@ -20,7 +20,7 @@ if(ECHOMOTE_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-nanobind_add_module(_native NOMINSIZE module.cpp plan.cpp kernel.cpp)
+nanobind_add_module(_native NOMINSIZE module.cpp plan.cpp kernel.cpp motion.cpp)
 
 # GCC would otherwise undo the interleaving of independent operations.
 set_source_files_properties(lanes.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)

@@ -131,13 +131,18 @@ void INSTRUCTION_SET::fft_spectra(const FrontEndJob &job, const FftTables &table
     }
 }
 
-void INSTRUCTION_SET::octave_spectra(const FrontEndJob &job, const int64_t *spectra, int hop) {
+void INSTRUCTION_SET::octave_spectra(const FrontEndJob &job, const OctaveJob &run) {
+    static_assert(sizeof(Octave) == OCTAVE_WORDS * sizeof(Word));
+    const int64_t *const spectra = run.spectra;
+    const int hop = run.hop;
     int32_t x[4 + MOST_OCTAVE_HOP];
     float *levels = job.levels;
     for (size_t row = 0; row < job.count; levels += spectra[row++] * job.channels * job.bands) {
         for (int channel = 0; channel < job.channels; ++channel) {
             const float *from = job.values + job.starts[row] * job.channels + channel;
             Octave octaves[OCTAVES]{};
+            Word *const memory = run.memories + (row * job.channels + channel) * OCTAVES * OCTAVE_WORDS;
+            if (run.resumes) memcpy(octaves, memory, sizeof octaves);
             for (int64_t step = 0; step < spectra[row]; ++step) {
                 for (int i = 0; i < hop; i += LANES) {
                     Floats values;
@@ -146,7 +151,7 @@ void INSTRUCTION_SET::octave_spectra(const FrontEndJob &job, const int64_t *spec
                     memcpy(x + 4 + i, &counts, sizeof counts);
                 }
                 float *lowest = levels + (step * job.channels + channel + 1) * job.bands;
-                for (int octave = 0; !step && octave < OCTAVES; ++octave)
+                for (int octave = 0; !step && !run.resumes && octave < OCTAVES; ++octave)
                     for (int32_t &sample : octaves[octave].recent) sample = x[4];
                 for (int octave = 0; octave < OCTAVES; ++octave) {
                     const Totals total = octaves[octave].run(x, hop >> octave);
@@ -154,6 +159,7 @@ void INSTRUCTION_SET::octave_spectra(const FrontEndJob &job, const int64_t *spec
                     for (int i = 0; i < RESONATORS; ++i) lowest[i] = level(job.curves + channel * KNOTS, total[i]);
                 }
             }
+            memcpy(memory, octaves, sizeof octaves);
         }
     }
 }

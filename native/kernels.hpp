@@ -112,6 +112,15 @@ struct FftTables {
     const Word *window, *turns, *reversal, *places;
 };
 
+constexpr int OCTAVE_WORDS = 4 + 2 * RESONATORS;
+
+struct OctaveJob {
+    const int64_t *spectra;  // of each recording
+    int hop;
+    Word *memories;  // the filters, [recording][channel][octave][word], as the run leaves them
+    bool resumes;    // from those
+};
+
 // False or null means that memory ran out. The caller frees what `arrange_series` returns.
 #define DECLARE_KERNELS(instruction_set)                                       \
     namespace instruction_set {                                                \
@@ -121,7 +130,7 @@ struct FftTables {
     bool run_series(const Network &, const void *arranged, const SeriesJob &); \
     void sum_products(const ReadoutJob &);                                     \
     void fft_spectra(const FrontEndJob &, const FftTables &);                  \
-    void octave_spectra(const FrontEndJob &, const int64_t *spectra, int hop); \
+    void octave_spectra(const FrontEndJob &, const OctaveJob &);               \
     }
 
 DECLARE_KERNELS(baseline)

@@ -197,7 +197,7 @@ void fft_spectra(const std::string &instruction_set, Array<const float, 2> value
 
 void octave_spectra(const std::string &instruction_set, Array<const float, 2> values, Array<const int64_t> starts,
                     Array<const int64_t> spectra, Array<const float, 2> counts, Array<const Word, 2> curves, int hop,
-                    Array<float, 2> levels) {
+                    Array<float, 2> levels, Array<Word> memories, bool resumes) {
     const FrontEndJob job = front_end_job(values, starts, counts, curves, RESONATORS * OCTAVES, levels);
     require(hop > 0 && hop % 16 == 0 && hop <= MOST_OCTAVE_HOP, "the hop is wrong");
     require(spectra.size() == starts.size(), "an array has the wrong size");
@@ -207,19 +207,22 @@ void octave_spectra(const std::string &instruction_set, Array<const float, 2> va
         require(starts(i) >= 0 && spectra(i) >= 0 && starts(i) <= steps && spectra(i) <= (steps - starts(i)) / hop,
                 "a recording lies outside the data");
     require(rows <= levels.shape(0), "the output has the wrong shape");
+    require(memories.size() == starts.size() * job.channels * OCTAVES * OCTAVE_WORDS, "an array has the wrong size");
     const auto kernel = kernels_named(instruction_set).octave_spectra;
     nb::gil_scoped_release unlocked;
-    kernel(job, spectra.data(), hop);
+    kernel(job, {spectra.data(), hop, memories.data(), resumes});
 }
 
 }  // namespace
 
 namespace echomote {
 void bind_perceptron(nb::module_ &module);
+void bind_motion(nb::module_ &module);
 }
 
 NB_MODULE(_native, module) {
     bind_perceptron(module);
+    bind_motion(module);
     using In = Array<const Word>;
 
     module.def("instruction_sets", [] {

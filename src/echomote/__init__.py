@@ -8,7 +8,7 @@ from echomote.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from echomote.api import export, load, load_dump, save, verify
-    from echomote.data import Dataset, load_japanese_vowels, read
+    from echomote.data import Dataset, Interval, Log, load_japanese_vowels, read, read_logs
     from echomote.engine import engine_name
     from echomote.estimators.anomaly import ESNAnomalyDetector
     from echomote.estimators.classifier import ESNClassifier
@@ -27,6 +27,8 @@ _HOMES = {
     "ESNClassifier": "estimators.classifier",
     "ESNRegressor": "estimators.regressor",
     "ESNSearch": "search",
+    "Interval": "data",
+    "Log": "data",
     "engine_name": "engine",
     "export": "api",
     "load": "api",
@@ -35,6 +37,7 @@ _HOMES = {
     "mackey_glass": "generators",
     "narma10": "generators",
     "read": "data",
+    "read_logs": "data",
     "save": "api",
     "verify": "api",
 }
@@ -50,6 +53,8 @@ __all__ = [
     "EchomoteError",
     "EchomoteWarning",
     "InputError",
+    "Interval",
+    "Log",
     "ToolError",
     "engine_name",
     "export",
@@ -59,6 +64,7 @@ __all__ = [
     "mackey_glass",
     "narma10",
     "read",
+    "read_logs",
     "save",
     "verify",
 ]

@@ -117,5 +117,5 @@ def test_a_sample_at_a_time_gives_the_spectra_of_the_whole(layout):
     shape = (front_end.samples_for(3) + 5, front_end.channels)
     counts = np.random.default_rng(0).integers(-9000, 9000, shape).astype(np.float32)
     listener = Listener(front_end, signal_of(front_end.channels).counts)
-    pushed = [spectrum for sample in counts if (spectrum := listener.push(sample)) is not None]
+    pushed = np.concatenate([listener.feed(sample[None]) for sample in counts])
     np.testing.assert_array_equal(pushed, levels(front_end, counts))

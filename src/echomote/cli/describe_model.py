@@ -4,6 +4,7 @@ from typing import Any
 
 from echomote.cli.output import print_table, say
 from echomote.cli.tasks import Task, task_name_of
+from echomote.report.event_scores import stream_facts, stream_summary
 from echomote.report.front import VARIED_IN_WORDS, choice_in_words, front_table, time_in_words
 
 
@@ -32,6 +33,8 @@ def model_summary(estimator: Any, task: Task) -> dict[str, Any]:
                 "window": model.samples_for(model.stream.cut.length),
                 "hop": hop * front_end.hop,
             }
+    if model.stream:
+        summary |= stream_summary(model, notes)
     if model.signal.origin:
         summary["origin"] = list(model.signal.origin)
     if model.decision:
@@ -83,6 +86,12 @@ def model_facts(summary: dict[str, Any]) -> dict[str, str]:
         "Settings": settings_in_words(summary["settings"]),
         "Memory": f"{summary['model_bytes']:,} B for what it learns" if "model_bytes" in summary else "",
     }
+    if summary.get("cautious"):
+        facts["Adapting"] = (
+            "cautious, as moving a trained class harmed held-out wearers; --set teach_prior=0 replaces it"
+        )
+    if "stream" in summary:
+        facts |= stream_facts(summary) | ({"Classes": ""} if "events" in summary["stream"] else {})
     if summary.get("trials", 0) > 1:
         facts["Search"] = f"{summary['trials']:,} trials; number {summary['chosen_trial']} was kept"
     if budget := summary.get("budget"):

@@ -1,7 +1,7 @@
 """Opens a command's model and data, and checks where it is to write before any work is done."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from echomote.cli.tasks import Task, task_name_of, task_named
 from echomote.errors import InputError, warn
 
 if TYPE_CHECKING:
-    from echomote.data import Dataset
+    from echomote.data import Dataset, Logs, ReadOptions
 
 
 def open_model(path: Path) -> tuple[Any, Task]:
@@ -29,8 +29,16 @@ def read_data(path: Path, **reading: Any) -> "Dataset":
     return data
 
 
-def read_for(estimator: Any, path: Path, reading: dict[str, Any], part: str | None = None) -> "Dataset":
-    """Reads data as the model's training data was read, and by any flags given."""
+def read_whole(path: Path, **reading: Any) -> "Logs":
+    from echomote.data import read_logs
+
+    logs = read_logs(path, **reading)
+    for line in logs.left_out:
+        tell(f"left out: {line}", "note")
+    return logs
+
+
+def _remembered(estimator: Any) -> "ReadOptions":
     from echomote.data import ReadOptions
     from echomote.estimators.frames import is_numbered
 
@@ -41,17 +49,37 @@ def read_for(estimator: Any, path: Path, reading: dict[str, Any], part: str | No
         like["channels"] = signal.channels
     elif not remembered and estimator.model_.front_end and len(signal.channels) == 1:
         like["channels"] = ("ch1",)  # so that stereo files are mixed down
-    data = read_data(path, like=ReadOptions.from_dict(like), **reading)
-    data = without_short(estimator, data)
+    return ReadOptions.from_dict(like)
+
+
+def _in_part(parts: Sequence[str | None] | None, part: str, path: Path) -> list[int]:
+    if part not in ("train", "test"):
+        raise InputError(f"--part is train or test, not {part!r}.")
+    if not (places := [place for place, each in enumerate(parts or ()) if each == part]):
+        raise InputError(f"{path} has no {part} part of its own. Leave --part out.")
+    return places
+
+
+def read_for(estimator: Any, path: Path, reading: dict[str, Any], part: str | None = None) -> "Dataset":
+    """Reads data as the model's training data was read, and by any flags given."""
+    data = without_short(estimator, read_data(path, like=_remembered(estimator), **reading))
     if not len(data):
         raise InputError(f"{path} has no recording that is long enough for the model. Record longer.")
     if part is None:
         return data
-    if part not in ("train", "test"):
-        raise InputError(f"--part is train or test, not {part!r}.")
-    if data.parts is None or part not in data.parts:
-        raise InputError(f"{path} has no {part} part of its own. Leave --part out.")
-    return data.subset(data.parts == part)
+    return data.subset(_in_part(None if data.parts is None else data.parts.tolist(), part, path))
+
+
+def read_logs_for(estimator: Any, path: Path, reading: dict[str, Any], part: str | None = None) -> "Logs":
+    """As `read_for`, but each log stays whole."""
+    if estimator.model_.stream is None:
+        raise InputError(
+            "--events needs a model with a stream. Train one with --background, --window or --trigger."
+        )
+    logs = read_whole(path, like=_remembered(estimator), **reading)
+    if part is not None:
+        logs[:] = [logs[place] for place in _in_part([log.part for log in logs], part, path)]
+    return logs
 
 
 def without_short(estimator: Any, data: "Dataset") -> "Dataset":

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -146,3 +146,10 @@ def _numbers(name: str, text: str) -> list[float]:
         raise InputError(
             f"{flag_of(name)} {text}: give one number, or one a channel with commas between."
         ) from None
+
+
+def listed_labels(text: str | None, known: Iterable[Any]) -> list[str] | None:
+    """A label may have a comma in it."""
+    if text is None or text in map(str, known):
+        return None if text is None else [text]
+    return [each.strip() for each in text.split(",") if each.strip()]

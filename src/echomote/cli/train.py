@@ -52,9 +52,9 @@ def train(
     """Search for a model, fit it, score it and save it."""
     from echomote.api import save
 
-    check_output(output, "-o", [path, test])
+    check_output(output, "-o", [path, test, training.background])
     if report:
-        check_output(report, "--report", [path, test, output])
+        check_output(report, "--report", [path, test, training.background, output])
     if training.study:
         check_output(training.study, "--study", [test, output, report, None if path.is_dir() else path])
     if test and any(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from echomote.cli.options import listed_labels
 from echomote.cli.output import print_table, say, tell
 from echomote.cli.tasks import Task, about, recording_names, search
 from echomote.cli.train_classifier import with_origins
@@ -116,11 +117,7 @@ def _normal_labels(data: Dataset, training: Training) -> list[str]:
     """Those that were asked for; or else a class called normal; or else all."""
     if training.normal is None:
         return [label for label in data.classes if label.lower() == "normal"] or list(data.classes)
-    asked = (
-        [training.normal]
-        if training.normal in data.classes
-        else [each.strip() for each in training.normal.split(",")]
-    )
+    asked = listed_labels(training.normal, data.classes) or [training.normal]
     for label in asked:
         if label not in data.classes:
             raise InputError(f"--normal {label}: the data has {', '.join(data.classes) or 'no labels'}.")

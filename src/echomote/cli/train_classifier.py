@@ -1,20 +1,24 @@
 """The task "classify": a label for each recording or window."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from echomote.cli.files import read_whole
+from echomote.cli.options import listed_labels
 from echomote.cli.output import print_table, say
 from echomote.cli.tasks import Task, about, fit_again, search
-from echomote.cli.training import RESERVOIR_FLAGS, STREAM_FLAGS, Training
-from echomote.data import Dataset
+from echomote.cli.training import EVENT_FLAGS, RESERVOIR_FLAGS, STREAM_FLAGS, Training
+from echomote.data import Dataset, Logs
 from echomote.data.splits import originals_in
 from echomote.engine.stream import stream_answers
 from echomote.errors import InputError, warn
 from echomote.estimators.classifier import ESNClassifier
 from echomote.report import Section
 from echomote.report import scores as scoring
+from echomote.report.event_scores import found_in_words
 from echomote.verification.result import Verification
 
 _WIDEST_MATRIX = 12
@@ -98,7 +102,8 @@ class Labelling(Task):
 
 
 class Classify(Labelling):
-    flags = RESERVOIR_FLAGS | STREAM_FLAGS | {"class_weight", "teachable", "false_alarm_rate"}
+    flags = RESERVOIR_FLAGS | STREAM_FLAGS | EVENT_FLAGS | {"class_weight", "teachable", "false_alarm_rate"}
+    _background: Logs | None = None  # read once, for the fit and the refit
 
     def fit(self, data: Dataset, training: Training) -> Any:
         if (training.teachable or training.false_alarm_rate) and (
@@ -113,12 +118,16 @@ class Classify(Labelling):
             n_jobs=training.jobs,
             teachable=training.teachable,
             false_alarm_rate=training.false_alarm_rate,
+            false_alarms_per_hour=training.false_alarms_per_hour,
+            nothing=listed_labels(training.nothing, data.classes),
             **training.stream_keywords(data.options.window, data.options.hop),
         )
-        return search(estimator, training, data.X, data.y, **about(data))
+        if training.background:
+            self._background = read_whole(training.background, like=data.options)
+        return search(estimator, training, data.X, data.y, background=self._background, **about(data))
 
     def refit(self, estimator: Any, data: Dataset, training: Training) -> Any:
-        return fit_again(estimator, training, data.X, data.y, **about(data))
+        return fit_again(estimator, training, data.X, data.y, background=self._background, **about(data))
 
     def answers(self, estimator: Any, data: Dataset) -> dict[str, Sequence[Any]]:
         """An input that is like no class has no confidence."""
@@ -128,7 +137,10 @@ class Classify(Labelling):
         return columns | {"confidence": [each if is_class else None for each, is_class in pairs]}
 
     def score(self, estimator: Any, data: Dataset) -> dict[str, Any]:
-        scores, model = super().score(estimator, data), estimator.model_
+        scores, model = super().score(estimator, _with_due_answers(estimator, data)), estimator.model_
+        if model.events:
+            matrix = np.array(scores["confusion"]["matrix"])[: model.events.classes]
+            scores |= {"events": int(matrix.sum()), "found": int(matrix.diagonal().sum())}
         if model.stream and model.stream.min_confidence:
             answers = stream_answers(model, estimator.scores(data.X))
             classes = np.array(scoring.as_known(estimator.classes_, estimator.classes_))
@@ -136,3 +148,22 @@ class Classify(Labelling):
             right = (answers >= 0) & (classes[np.maximum(answers, 0)] == truth)
             scores |= {"best_class_accuracy": scores["accuracy"], "confident_accuracy": float(right.mean())}
         return scores
+
+    def describe(self, estimator: Any) -> dict[str, Any]:
+        return {"cautious": True} if getattr(estimator.model_.readout, "cautious", False) else {}
+
+    def headline(self, scores: dict[str, Any]) -> dict[str, str]:
+        if not scores.get("events"):
+            return super().headline(scores)
+        found = f"{found_in_words(scores['found'], scores['events'])}, each played between two rests"
+        return {"Found": found} | super().headline(scores)
+
+    def sections(self, estimator: Any, data: Dataset, scores: dict[str, Any]) -> list[Section]:
+        return super().sections(estimator, _with_due_answers(estimator, data), scores)
+
+    def verify(self, estimator: Any, data: Dataset, **keywords: Any) -> Verification:
+        return super().verify(estimator, _with_due_answers(estimator, data), **keywords)
+
+
+def _with_due_answers(estimator: Any, data: Dataset) -> Dataset:
+    return data if data.y is None else replace(data, y=estimator.due_answers(data.y))

@@ -12,10 +12,12 @@ from echomote.cli.options import BUDGET_FLAGS, Budget, option
 from echomote.errors import InputError
 
 _MODEL, _SEARCH, _DEVICE, _ROWS = "The model", "The search", "On the device", "The perceptron"
+_EVENTS = "Events on an endless stream"
 COMMON_FLAGS = BUDGET_FLAGS | {"precision", "seed", "jobs", "trials"}
 SEARCH_FLAGS = frozenset({"timeout", "sampler", "study", "pick", "tolerance"})
 RESERVOIR_FLAGS = COMMON_FLAGS | SEARCH_FLAGS | {"front_end", "topology", "units", "settings"}
 STREAM_FLAGS = frozenset({"trigger", "smoothing", "min_confidence"})
+EVENT_FLAGS = frozenset({"background", "false_alarms_per_hour", "nothing"})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,21 @@ class Training(Budget):
         list[str] | None,
         option(
             "NAME=VALUE", "Fix a setting, or bound it: NAME=LOW..HIGH, NAME=A|B. Repeatable.", _MODEL, "--set"
+        ),
+    ] = None
+    background: Annotated[
+        Path | None,
+        option("DATA", "Report events, and learn rest from these logs, in which none occurs.", _EVENTS),
+    ] = None
+    false_alarms_per_hour: Annotated[
+        float | None, option("N", "How often the background may raise an event. Default: 1.", _EVENTS)
+    ] = None
+    nothing: Annotated[
+        str | None,
+        option(
+            "LABEL[,LABEL]",
+            "Classes that are no event. Default: those with names such as idle or noise.",
+            _EVENTS,
         ),
     ] = None
     trigger: Annotated[

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from echomote.cli.describe_model import within
-from echomote.cli.files import open_model, read_for, require_labels
+from echomote.cli.files import open_model, read_for, read_logs_for, require_labels
 from echomote.cli.options import AsJson, Budget, DataPath, Firmware, ModelFile, Part, option, with_flags
 from echomote.cli.output import counted, print_facts, print_json, say, tell
 from echomote.cli.reading import reading_keywords
@@ -23,6 +23,7 @@ def verify(
     learn: Annotated[
         Path | None, option("DATA", "Have the chip learn this first. A perceptron starts empty.")
     ] = None,
+    events: Annotated[bool, option(None, "Run each log whole, as a stream.", None, "--events")] = False,
     part: Part = None,
     as_json: AsJson = False,
     budget: Budget,
@@ -33,6 +34,7 @@ def verify(
 
     The target and budget default to those that the model was trained for; without any, to this computer.
     """
+    from echomote.data import Dataset
     from echomote.targets.chips import get_target
     from echomote.targets.firmware import TooBigError
 
@@ -42,7 +44,11 @@ def verify(
     limits = (trained_for if trained_for.get("target") == name else {}) | budget.given()
     chip = get_target(name, limits.get("clock") or limits.get("clock_hz"))
     chip.require_tools()
-    data = read_for(estimator, path, reading, part)
+    if events:
+        logs = read_logs_for(estimator, path, reading, part)
+        data = Dataset(X=[log.samples[:] for log in logs])
+    else:
+        data = read_for(estimator, path, reading, part)
     keywords = firmware.keywords() | {"max_load": budget.max_load}
     if learn is not None:
         lessons = read_for(estimator, learn, reading)
@@ -149,13 +155,20 @@ def print_verification(result: dict[str, Any], chip: "Target", limits: dict[str,
         facts["Teaching"] = (
             f"{counted(result['recordings_learnt'], 'recordings')}{each}; the memory then {same} Python's"
         )
-    if "decisions" in result:
+    if "events" in result:
+        facts["Stream"] = (
+            f"{counted(result['events'], 'events')} in {result['samples']:,} samples; "
+            f"the scores were compared {counted(result['decisions'], 'times')}"
+        )
+    elif "decisions" in result:
         facts["Stream"] = (
             f"{counted(result['decisions'], 'answers')} in {result['samples']:,} samples; {result['unsure']:,} unsure"
         )
     if "load" in result:
         about = "about " * (unit != "cycles")
         facts["Load"] = f"{about}{100 * result['load']:.3g}% of the chip's time"
+    if "load_at_rest" in result:
+        facts["Load"] += f" while the signal stirs, and {100 * result['load_at_rest']:.2g}% at rest"
     if "buffer_samples" in result:
         facts["Buffer"] = (
             f"{result['buffer_samples']:,} samples ride out the worst push; they are counted in the RAM"

@@ -9,6 +9,8 @@ from echomote.codegen.layout import Layout
 from echomote.codegen.perceptron import perceptron_context
 from echomote.codegen.projection import projection_context
 from echomote.codegen.rendering import render
+from echomote.codegen.stream import StreamLayout, state_fields
+from echomote.codegen.structs import as_field, packed_size
 from echomote.model import Model
 
 
@@ -37,7 +39,10 @@ def emit(model: Model, name: str, buffer: int | None = None) -> dict[str, str]:
         context |= front_end.front_end_context(model.front_end)
     if reservoir and (layout := layout_of(model)):
         context |= {"layout": layout, "reservoir": reservoir, "format": reservoir.format}
-        context |= {"table_bytes": table_bytes(model, layout), "state_bytes": state_bytes(model, layout)}
+        fields = {aligned: state_fields(model, layout, aligned) for aligned in (True, False)}
+        context |= {"table_bytes": table_bytes(model, layout), "state_fields": fields[True]}
+        context["state_sizes"] = [as_field("", each, aligned).size for aligned, each in fields.items()]
+        context |= StreamLayout.of(model, layout).context() if model.stream else {}
         if linear := readout.projection:
             context |= (
                 bank_context(layout, linear)
@@ -73,4 +78,4 @@ def table_bytes(model: Model, layout: Bank | Layout | None, aligned: bool = True
 
 def state_bytes(model: Model, layout: Bank | Layout, aligned: bool = True) -> int:
     """The size of NAME_t, but for padding."""
-    return layout.state_bytes(aligned) + front_end.state_bytes(model.front_end)
+    return packed_size(layout.fields(aligned)) + front_end.state_bytes(model.front_end)

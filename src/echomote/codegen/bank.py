@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from echomote.codegen.structs import Field, Store
 from echomote.codegen.text import size_of, unsigned_type
 from echomote.model import Array, Block, Reservoir, Ring
 
@@ -177,13 +178,30 @@ class Bank:
             return self.units * 2 * sum(self.pair.values())
         return self.units * sum(map(size_of, self.cell.values()))
 
-    def state_bytes(self, aligned: bool = True) -> int:
-        """The size of NAME_t, but for a few bytes of padding between its members."""
-        size = size_of(self.steps_type) + 4 * (self.reservoir.channels + self.held)
-        size += (size_of(self.steps_type) + size_of(unsigned_type(self.base))) * self.counted
-        if self.replayed:
-            return size + sum(self.most_frames(rate.frame) * rate.width for rate in self.rates)
-        return size + len(self.members) * self.ring_bytes(aligned)
+    @property
+    def stores(self) -> list[Store]:
+        differences = ([at for at, slot in enumerate(rate.slots) if slot.differenced] for rate in self.rates)
+        return [
+            Store(f"frames{rate.frame}", rate.frame, rate.width, own)
+            for rate, own in zip(self.rates, differences, strict=True)
+        ]
+
+    def fields(self, aligned: bool) -> list[Field]:
+        """Of NAME_t."""
+        fields = [Field.of(self.steps_type, "steps")]
+        if self.counted:
+            fields += [Field.of(self.steps_type, "ticks"), Field.of(unsigned_type(self.base), "filled")]
+        fields.append(Field.of("uint32_t", "running[{WIDTH}]", self.reservoir.channels))
+        fields.append(Field.of("uint32_t", f"held[{self.held}]", self.held))
+        if not self.replayed:
+            cells = f"{{name}}_cell_t cells[{len(self.members)}ul * {{NAME}}_RING_CELLS]"
+            return [*fields, Field(cells, len(self.members) * self.ring_bytes(aligned), 4)]
+        for rate in self.rates:
+            frames = self.most_frames(rate.frame)
+            fields.append(
+                Field.of("int8_t", f"frames{rate.frame}[{frames}ul * {rate.width}]", frames * rate.width)
+            )
+        return fields
 
     def table_bytes(self, aligned: bool = True) -> int:
         """Of the rings, the frames' scaling and the features' places."""

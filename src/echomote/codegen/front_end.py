@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from echomote.codegen.structs import Field
 from echomote.model import Array, FrontEnd
 from echomote.model import front_end as spec
 from echomote.model.front_end import Spectrum
@@ -49,3 +50,9 @@ def state_bytes(front_end: FrontEnd | None) -> int:
         return 4 + 2 * front_end.size * front_end.channels
     octave = 8 + len(spec.RESONANCES) * 12
     return 4 + (2 * spec.BLOCK + spec.OCTAVES * octave) * front_end.channels
+
+
+def fields(front_end: FrontEnd | None, aligned: bool) -> list[Field]:
+    """What it adds to NAME_t. Its counters take a word, or on an AVR just their bytes."""
+    padding = 0 if aligned else 2 if isinstance(front_end, Spectrum) else 1
+    return [Field("{name}_front_end_t front_end", state_bytes(front_end) - padding, 4)] if front_end else []

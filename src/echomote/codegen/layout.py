@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from echomote.codegen.kernels import Kernel, Member
+from echomote.codegen.structs import Field, Store
 from echomote.codegen.text import c_type, size_of, unsigned_type
 from echomote.model import POOLINGS, Array, Block, Reservoir, Ring, Sparse
 from echomote.model.pooling import Pooling
@@ -113,16 +114,40 @@ class Layout:
             runs.append((kernel, first, count))
         return runs
 
-    def state_bytes(self, aligned: bool = True) -> int:
-        """The size of NAME_t, but for a few bytes of padding between its members."""
-        reservoir, size = self.reservoir, size_of(self.steps_type)
-        for rate in self.rates:
-            size += 4 * reservoir.channels * ((rate.frame > 1) + rate.differenced)
-            size += size_of(unsigned_type(rate.frame)) * rate.counted
-        if self.replayed:
-            frames = sum(self.most_frames(tap.frame) for tap in reservoir.taps)
-            return size + frames * reservoir.channels * size_of(self.value_type)
-        return size + sum(kernel.units * kernel.cell_bytes(aligned) for kernel in self.kernels)
+    @property
+    def stores(self) -> list[Store]:
+        width = self.reservoir.channels
+        return [
+            Store(f"frames{index}", tap.frame, width, range(width * tap.difference))
+            for index, tap in enumerate(self.reservoir.taps)
+        ]
+
+    def fields(self, aligned: bool, endless: bool = False) -> list[Field]:
+        """Of NAME_t. Where it is `endless`, the step count stops, so every frame needs a counter."""
+        total, width = "int32_t" if self.format.integer else "float", self.reservoir.channels
+        summing = [rate for rate in self.rates if rate.frame > 1]
+        fields = [
+            Field.of(self.steps_type, "steps"),
+            *(
+                Field.of(unsigned_type(rate.frame), f"filled{rate.frame}")
+                for rate in summing
+                if rate.counted or endless
+            ),
+            *(Field.of(total, f"total{rate.frame}[{{WIDTH}}]", width) for rate in summing),
+            *(
+                Field.of(total, f"before{rate.frame}[{{WIDTH}}]", width)
+                for rate in self.rates
+                if rate.differenced
+            ),
+        ]
+        for store in self.stores if self.replayed else ():
+            frames = self.most_frames(store.frame)
+            fields.append(Field.of(self.value_type, f"{store.name}[{frames}ul * {{WIDTH}}]", frames * width))
+        for kernel in self.kernels if not self.replayed else ():
+            cells = f"{{name}}_cell{kernel.index}_t cells{kernel.index}[{kernel.units}]"
+            alignment = max(map(size_of, kernel.fields.values()))
+            fields.append(Field(cells, kernel.units * kernel.cell_bytes(aligned), alignment))
+        return fields
 
     def tap_table(self, index: int) -> Array:
         """For each channel: the centre (0 for differences), an integer tap's limit, and the gain."""

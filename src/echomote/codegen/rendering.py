@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 
 from echomote.codegen import text
-from echomote.model import Model, formats, front_end, kernel, means, online, regression, stream
+from echomote.model import Model, formats, front_end, kernel, means, online, probability, regression, stream
 from echomote.model.dump import stamp
 from echomote.model.file import model_id
 from echomote.version import __version__
@@ -47,6 +47,7 @@ def _environment() -> jinja2.Environment:
         front_spec=front_end,
         means=means,
         online=online,
+        probability=probability,
         stream_spec=stream,
     )
     environment.globals.update(bounds_in_words=regression.bounds_in_words)

@@ -18,6 +18,7 @@ FRAMES_AT_ONCE = 2048
 SAMPLES_AT_ONCE = 1 << 19
 
 Kernel = Callable[[slice], None]
+Ringing = dict[str, Any]  # what the octaves' filters keep from one call to the next, in the engine's own form
 
 
 def require_spectra(
@@ -33,9 +34,13 @@ def require_spectra(
 
 
 def spectra(
-    front_end: FrontEnd, counts: Counts, recordings: Recordings, spread: Callable[..., Any] = map
+    front_end: FrontEnd,
+    counts: Counts,
+    recordings: Recordings,
+    spread: Callable[..., Any] = map,
+    ringing: Ringing | None = None,
 ) -> Recordings:
-    """Each recording's spectra. `spread` is a `map` that may use threads."""
+    """Each recording's spectra. `spread` is a `map` that may use threads. One recording may go on from `ringing`."""
     lengths = front_end.spectra_in(recordings.lengths)
     found = Recordings(np.empty((lengths.sum(), front_end.width), np.float32), lengths)
     if isinstance(front_end, Spectrum):
@@ -46,7 +51,7 @@ def spectra(
         )
     else:
         assert isinstance(front_end, Octaves)
-        kernel, count = _octave_kernel(front_end, counts, recordings, found), len(found)
+        kernel, count = _octave_kernel(front_end, counts, recordings, found, ringing), len(found)
         size = max(1, SAMPLES_AT_ONCE * count // recordings.values.size)
     list(spread(kernel, [slice(start, start + size) for start in range(0, count, size)]))
     return found
@@ -84,24 +89,24 @@ def _fft_kernel(front_end: Spectrum, counts: Counts, recordings: Recordings, fou
     return kernel
 
 
-def _octave_kernel(front_end: Octaves, counts: Counts, recordings: Recordings, found: Recordings) -> Kernel:
+def _octave_kernel(
+    front_end: Octaves, counts: Counts, recordings: Recordings, found: Recordings, ringing: Ringing | None
+) -> Kernel:
     """It takes a slice of the recordings."""
     engine, hop, tables = native.engine_name(), front_end.hop, _native_tables(front_end, counts)
+    words = front_end.channels * spec.OCTAVES * (4 + 2 * len(spec.RESONANCES))
 
     def kernel(part: slice) -> None:
+        kept = {} if ringing is None else ringing
         starts, lengths, rows = recordings.starts[part], found.lengths[part], found.starts[part]
         if engine != "numpy":
-            native.extension().octave_spectra(
-                engine,
-                recordings.values,
-                starts,
-                lengths,
-                *tables,
-                hop,
-                found.values[rows[0] :],
-            )
+            resumes = "memories" in kept
+            memories = kept["memories"] if resumes else np.zeros(len(starts) * words, np.int32)
+            run = (hop, found.values[rows[0] :], memories, resumes)
+            native.extension().octave_spectra(engine, recordings.values, starts, lengths, *tables, *run)
+            kept["memories"] = memories
             return
-        filters = reference.OctaveFilters(front_end)
+        filters = kept.setdefault("filters", reference.OctaveFilters(front_end))
         for step in range(lengths.max()):
             samples = recordings.values.take(
                 starts + step * hop + np.arange(hop)[:, None], axis=0, mode="clip"
@@ -112,20 +117,19 @@ def _octave_kernel(front_end: Octaves, counts: Counts, recordings: Recordings, f
 
 
 class Listener:
-    """A front end that is fed a sample at a time."""
+    """A front end that is fed any number of samples at a time."""
 
     def __init__(self, front_end: FrontEnd, counts: Counts) -> None:
         self._front_end, self._counts = front_end, counts
-        self._waiting: list[Array] = []
-        self._filters = reference.OctaveFilters(front_end) if isinstance(front_end, Octaves) else None
+        self._waiting = np.zeros((0, front_end.channels), np.float32)
+        self._ringing: Ringing = {}
 
-    def push(self, sample: Array) -> Array | None:
-        """The spectrum that this sample ends, if any."""
-        self._waiting.append(sample)
-        if len(self._waiting) < self._front_end.span:
-            return None
-        frame = Recordings(np.array(self._waiting), np.array([len(self._waiting)]))
-        del self._waiting[: self._front_end.hop]
-        if self._filters is None:
-            return spectra(self._front_end, self._counts, frame).values[0]  # type: ignore[no-any-return]
-        return self._filters.spectrum(self._counts.of(frame.values)[:, None])[0].astype(np.float32)  # type: ignore[no-any-return]
+    def feed(self, samples: Array) -> Array:
+        """The spectra that these samples end."""
+        front_end, self._waiting = self._front_end, np.concatenate([self._waiting, samples])
+        if len(self._waiting) < front_end.span:
+            return np.zeros((0, front_end.width), np.float32)
+        whole = Recordings(self._waiting, np.array([len(self._waiting)]))
+        found = spectra(front_end, self._counts, whole, ringing=self._ringing).values
+        self._waiting = self._waiting[len(found) * front_end.hop :].copy()
+        return found

@@ -1,115 +1,28 @@
-"""Cuts a stream into recordings and turns their scores into answers, exactly as the exported C does."""
+"""Turns a stream's scores into answers and events, exactly as the exported C does."""
 
-from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
-from echomote.model import Array, Model, Signal
+from echomote.model import Array, Model
 from echomote.model import stream as spec
-from echomote.model.stream import Code, Trigger, Windows
-
-
-class WindowCutter:
-    def __init__(self, windows: Windows) -> None:
-        self._hop, self._due = windows.hop, windows.length
-        self._recent: deque[Array] = deque(maxlen=windows.length)
-
-    def push(self, sample: Array) -> Array | None:
-        """The recording that this sample ends, if any."""
-        self._recent.append(sample)
-        self._due -= 1
-        if self._due:
-            return None
-        self._due = self._hop
-        return np.array(self._recent)
-
-
-class RestingLevel:
-    """Follows each channel slowly. Integer levels keep REST_SHIFT fraction bits."""
-
-    def __init__(self, first: Array) -> None:
-        self._integer = first.dtype.kind == "i"
-        self._level = first.astype(np.int32) << spec.REST_SHIFT if self._integer else first
-
-    def departure(self, inputs: Array) -> Array:
-        """How far a sample is from the level, which then moves towards it."""
-        gap = inputs - (self._level >> spec.REST_SHIFT if self._integer else self._level)
-        self._level = self._level + (gap if self._integer else gap * np.float32(2.0**-spec.REST_SHIFT))
-        return np.abs(gap)
-
-
-class NoiseFloor:
-    """Follows each band down quickly and up slowly, with FLOOR_SHIFT fraction bits."""
-
-    def __init__(self, first: Array) -> None:
-        self._level = first.astype(np.int32) << spec.FLOOR_SHIFT
-
-    def departure(self, inputs: Array) -> Array:
-        """The bands that stand out from the floor, and 0 for the others."""
-        floor = self._level >> spec.FLOOR_SHIFT
-        gap = inputs - floor
-        self._level += np.where(gap < 0, gap << (spec.FLOOR_SHIFT - spec.REST_SHIFT), gap)
-        return np.where(gap > floor >> 1, inputs, 0)
-
-
-class TriggerCutter:
-    def __init__(self, trigger: Trigger, signal: Signal) -> None:
-        self._trigger, self._counts = trigger, signal.counts
-        self._rest: RestingLevel | NoiseFloor | None = None
-        self._delayed: deque[Array] = deque(maxlen=trigger.lead + 1)
-        self._recording: list[Array] = []
-        self._still, self._moved = trigger.quiet, 0
-
-    def push(self, sample: Array) -> Array | None:
-        """The recording that this sample ends, if any."""
-        trigger, inputs = self._trigger, self._counts.of(sample) if self._counts else sample
-        if self._rest is None:
-            self._rest = (NoiseFloor if trigger.by_loudness else RestingLevel)(inputs)
-            self._delayed.extend([sample] * trigger.lead)
-        self._delayed.append(sample)
-        moves = bool((self._rest.departure(inputs) > trigger.threshold).any())
-        starts = moves and self._still == trigger.quiet
-        self._still = 0 if moves else min(self._still + 1, trigger.quiet)
-        if not (self._recording or starts):
-            return None
-        self._recording.append(self._delayed[0])
-        self._moved += moves
-        length, at_rest = len(self._recording), self._still == trigger.quiet
-        slight = self._moved < trigger.least_motion
-        if length < trigger.longest and not (at_rest and (slight or length >= trigger.shortest)):
-            return None
-        recording, self._recording, self._moved = self._recording, [], 0
-        return None if slight else np.array(recording)
-
-
-def make_cutter(model: Model) -> WindowCutter | TriggerCutter:
-    assert model.stream is not None
-    cut = model.stream.cut
-    return WindowCutter(cut) if isinstance(cut, Windows) else TriggerCutter(cut, model.steps)
-
-
-def cut_stream(model: Model, samples: Array) -> tuple[list[int], list[Array]]:
-    """The recordings in a whole stream of float32 samples or spectra, and the number of the step that ends each."""
-    assert model.stream is not None
-    cut = model.stream.cut
-    if isinstance(cut, Windows):
-        ends = list(range(cut.length - 1, len(samples), cut.hop))
-        return ends, [samples[end + 1 - cut.length : end + 1] for end in ends]
-    pushed = enumerate(map(make_cutter(model).push, samples))
-    found = {end: recording for end, recording in pushed if recording is not None}
-    return list(found), list(found.values())
+from echomote.model.stream import DECISIVE, Code, Events
 
 
 def smooth(model: Model, before: Array | None, scores: Array) -> Array:
-    """Integers divide towards zero, as C does. A class that comes or goes starts afresh."""
+    """Takes a row for each recording, and the smoothed row before them. Integers divide towards zero, as C does."""
     assert model.stream is not None
-    if before is None or model.stream.smoothing == 1:
+    if (count := model.stream.smoothing) == 1:
         return scores
-    gap, count = scores - before, model.stream.smoothing
-    if not model.integer:
-        return before + gap / np.float32(count)
-    afresh = (before == spec.ABSENT) | (scores == spec.ABSENT)
-    return np.where(afresh, scores, before + np.sign(gap) * (np.abs(gap) // count))
+    smoothed = scores.copy()
+    for row in smoothed:
+        if before is not None and not model.integer:
+            row[:] = before + (row - before) / np.float32(count)
+        elif before is not None:  # a class that comes or goes starts afresh
+            gap, afresh = row - before, (before == spec.ABSENT) | (row == spec.ABSENT)
+            row[:] = np.where(afresh, row, before + np.sign(gap) * (np.abs(gap) // count))
+        before = row
+    return smoothed
 
 
 def best_answers(model: Model, scores: Array) -> Array:
@@ -120,8 +33,10 @@ def best_answers(model: Model, scores: Array) -> Array:
 
 
 def stream_answers(model: Model, scores: Array) -> Array:
-    """As `best_answers`, but UNSURE where the other classes together are too likely."""
+    """As `best_answers`, but UNSURE where the other classes together are too likely. For events: the likeliest one."""
     assert model.stream is not None and model.decision is not None
+    if model.events:
+        return scores[:, : model.events.classes].argmax(axis=1)
     answers = best_answers(model, scores)
     if not model.stream.min_confidence:
         return answers
@@ -133,3 +48,58 @@ def stream_answers(model: Model, scores: Array) -> Array:
     odds = spec.ODDS[steps % spec.STEPS_TO_HALVE].astype(int) >> (steps // spec.STEPS_TO_HALVE)
     rivals = odds.sum(axis=1) - int(spec.ODDS[0])
     return np.where((answers >= 0) & (rivals > model.stream.odds_limit), Code.UNSURE, answers)
+
+
+def chances(model: Model, scores: Array, answers: Array) -> Array:
+    """The integer probability of each answer, or 0 for a code."""
+    return model.softmax.probabilities(scores)[np.arange(len(scores)), np.maximum(answers, 0)] * (
+        answers >= 0
+    )
+
+
+class Reported(NamedTuple):
+    places: Array  # among the recordings
+    answers: Array
+    chances: Array
+
+
+class Debouncer:
+    """Picks the events among a stream's recordings, however they are portioned."""
+
+    def __init__(self, events: Events, threshold: int | None = None) -> None:
+        self.threshold, self._events = events.threshold if threshold is None else threshold, events
+        self._last_turn = self._last_sure = self._held_until = -2
+        self._running: int | None = None
+        self._surest: tuple[int, int] | None = None  # the answer and its chance, while an event is awaited
+        self._due = 0
+
+    def reported(self, turns: Array, answers: Array, chances: Array) -> Reported:
+        # Only a sure recording, or one soon after it, can change anything.
+        sure = np.append(-1, np.flatnonzero(chances >= self.threshold))
+        places = np.unique(sure[:, None] + np.arange(self._events.wait + 1))
+        places = places[(places >= 0) & (places < len(turns))]
+        rows = zip(
+            *(each.tolist() for each in (places, turns[places], answers[places], chances[places])),
+            strict=True,
+        )
+        found = [(place, *event) for place, *row in rows if (event := self._take(*row))]
+        return Reported(*np.array(found, np.int64).reshape(-1, 3).T)
+
+    def _take(self, turn: int, answer: int, chance: int) -> tuple[int, int] | None:
+        is_sure = chance >= self.threshold
+        if turn != self._last_turn + 1:
+            self._surest = None
+        if turn != self._last_sure + 1 or not is_sure:
+            self._running = None
+        self._last_turn, self._last_sure = turn, turn if is_sure else self._last_sure
+        if self._surest is None:
+            if not is_sure or turn <= self._held_until or answer == self._running:
+                return None
+            self._surest, self._due = (answer, chance), turn + self._events.wait
+        elif chance > self._surest[1]:
+            self._surest = (answer, chance)
+        if turn < self._due and self._surest[1] < DECISIVE:
+            return None
+        event, self._surest = self._surest, None
+        self._running, self._held_until = event[0], turn + self._events.hold
+        return event

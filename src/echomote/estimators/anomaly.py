@@ -1,6 +1,6 @@
 """ESNAnomalyDetector: learns from normal recordings alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from echomote.estimators.frames import unstacked
 from echomote.estimators.pooled import PooledEstimator
 from echomote.model import Array, Model, changed
 from echomote.model.means import USUAL_SCORE
+from echomote.model.stream import Code
 from echomote.model.teaching import Teachable
 from echomote.training.job import Job
 from echomote.training.pooled.examples import Examples
@@ -143,6 +144,12 @@ class ESNAnomalyDetector(OutlierMixin, PooledEstimator):  # type: ignore[misc]
             raise InputError("the model is no anomaly detector.")
         self.offset_ = model.decision.floor / USUAL_SCORE
         return super().adopt(model, notes)
+
+    def _event_labels(self, nothing: Any) -> tuple[dict[int, Any], Callable[[str], int | None]]:
+        """Every label but those that it learnt as normal is an anomaly."""
+        named = [] if nothing is None else np.ravel(nothing).tolist()
+        normal = {"normal", *map(str, [*named, *self.notes_.get("normal", ())])}
+        return {Code.UNKNOWN: "anomaly"}, lambda label: 0 if str(label) in normal else Code.UNKNOWN
 
     def _taught(self, X: Any, y: Any) -> tuple[Model, Array]:
         positions = np.zeros(len(features := self._features(X)), int)

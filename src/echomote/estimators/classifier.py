@@ -6,14 +6,17 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from echomote.compute.resources import using
+from echomote.compute.scan import first_event
 from echomote.engine.stream import best_answers
-from echomote.errors import warn_of
+from echomote.errors import warn, warn_of
 from echomote.estimators import inputs
 from echomote.estimators.base import label_notes, store_parameters
 from echomote.estimators.frames import unstacked
 from echomote.estimators.iterators import spill_recordings
+from echomote.estimators.spotting import spotting
 from echomote.estimators.teaching import TeachableEstimator
 from echomote.model import Array, Model
 from echomote.model.formats import POOLED_FRACTION
@@ -98,7 +101,15 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
     smoothing : int
         Each window moves a stream's scores 1/`smoothing` of the way to its own.
     min_confidence : float, optional
-        A stream answers "unsure" where the best class's probability is lower.
+        A stream answers "unsure" where the best class's probability is lower. An event needs at least this.
+    keep_samples : bool, optional
+        The chip may keep a window's samples and run them at its end, in the place of a state for each open window.
+        By default it does where that saves RAM and the hop is under half the window.
+    false_alarms_per_hour : float, optional
+        With a `background` given to `fit`, the model reports events, and its threshold is set for this rate; by
+        default 1. It chooses its own windows or trigger, and `readout` and `alpha` do not apply. See docs/streams.md.
+    nothing : label or list, optional
+        Classes that are no event. This too makes a model of events. By default, those with names such as "idle".
     teachable : int
         Slots in which `partial_fit`, or the chip, can each learn a new class or adapt a trained one.
     false_alarm_rate : float, optional
@@ -107,7 +118,8 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
     teach_rule : "mean" or "perceptron"
         A class is one mean; or a kernel perceptron's vectors, of which there are `teach_vectors` for each.
     teach_prior : int
-        How many examples a trained mean counts as, when it is adapted.
+        How many examples a trained mean counts as, when it is adapted. Where that harms held-out `groups`, the model
+        keeps its trained means and adapts cautiously instead. With 0, the first lesson always replaces the mean.
     dimensions : int, optional
         Of the points that this readout works on; by default 24, or 8 more than there are classes.
     random_state : int, RandomState or None
@@ -120,7 +132,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
 
     Attributes
     ----------
-    classes_ : the labels, sorted; taught ones follow.
+    classes_ : the labels, sorted; taught ones follow. In a model of events the last is "nothing", or -1 or less.
     unknown_label_ : what `predict` gives for none of them: "unknown", or "unknown (no class)" where a class has
         that name; among numbers, -1 or less.
     model_ : the description that prediction, saving and export all use.
@@ -177,6 +189,9 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         trigger: bool | float = False,
         smoothing: int = 1,
         min_confidence: float | None = None,
+        keep_samples: bool | None = None,
+        false_alarms_per_hour: float | None = None,
+        nothing: Any = None,
         teachable: int = 0,
         false_alarm_rate: float | None = None,
         teach_rule: str = "mean",
@@ -198,22 +213,27 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         groups: Any = None,
         channels: Sequence[str] | None = None,
         sample_rate: float | None = None,
+        background: Any = None,
     ) -> Self:
         """`groups` marks related recordings, such as one subject's, which validation then keeps together.
 
         `X` may also be a memory-mapped array, a lazy folder, or with no `y` an iterator of (X, y) batches.
         `channels` and `sample_rate` are kept in the model, and show in the exported header.
+        `background` is signal in which nothing should be reported: what `read_logs` gave, or (time, channels) arrays.
         """
         with using(device=self.device, scheduler=self.scheduler):
-            return self.fit_job(self.prepare(X, y, groups=groups, channels=channels, sample_rate=sample_rate))
+            about = {"groups": groups, "channels": channels, "sample_rate": sample_rate}
+            return self.fit_job(self.prepare(X, y, background=background, **about))
 
-    def prepare(self, X: Any, y: Any = None, **about: Any) -> Job:
+    def prepare(self, X: Any, y: Any = None, background: Any = None, **about: Any) -> Job:
         recordings: Any
         if isinstance(X, Iterator):
             (recordings, y), is_table = spill_recordings(X, y, about), False
         else:
             recordings, is_table = inputs.as_recordings(unstacked(X, y))
             recordings = inputs.to_learn_from(recordings, about)
+        if background is not None or self.nothing is not None or self.false_alarms_per_hour is not None:
+            return spotting(vars(self), recordings, y, background, about)
         classes, positions = inputs.encode_labels(y, len(recordings))
         weights = inputs.class_weights(self.class_weight, classes[positions])
         examples = Examples(recordings, positions, tuple(classes.tolist()), weights, **about)
@@ -233,11 +253,24 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         return self
 
     def predict(self, X: Any) -> Array:
-        scores = self.scores(X)
-        best = best_answers(self.model_, scores)
+        """A model of events plays each recording between two rests, and gives its first event, or the last class."""
+        check_is_fitted(self)
+        best = self._played(X)[0] if self.model_.events else best_answers(self.model_, self.scores(X))
         if (best >= 0).all():
             return self.classes_[best]
         return np.append(self.classes_, self.unknown_label_)[np.maximum(best, -1)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of right answers."""
+        return float(super().score(X, self.due_answers(y), sample_weight))
+
+    def due_answers(self, y: Any) -> Any:
+        """The labels, with the last class for those that mean nothing."""
+        check_is_fitted(self)
+        if not (idle := set(map(str, self._notes.get("nothing", ())))):
+            return y
+        last = self.classes_.tolist()[-1]
+        return np.array([last if str(label) in idle else label for label in np.ravel(y).tolist()])
 
     def predict_proba(self, X: Any) -> Array:
         """(recordings, classes), calibrated on held-out scores of the training data."""
@@ -258,8 +291,20 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         states = [self._states_of(recording) for batch in self._batches(X) for recording in batch]
         return np.stack(states) if getattr(X, "ndim", 0) > 1 and len(set(map(len, states))) == 1 else states
 
+    def _played(self, X: Any) -> tuple[Array, Array]:
+        with using(device=self.device):
+            played = [first_event(self.model_, each) for batch in self._batches(X) for each in batch]
+        answers, scores, counts = map(np.array, zip(*played, strict=True))
+        if (counts > 1).any():
+            warn(
+                f"recording {counts.argmax()} holds {counts.max()} events, and gets only the first as its answer. "
+                "To list all those of a log, use `events` (--events)."
+            )
+        return answers, scores
+
     def _log_odds(self, X: Any) -> Array:
-        scores = self.scores(X)[:, : len(self.classes_)]
+        check_is_fitted(self)
+        scores = self._played(X)[1] if self.model_.events else self.scores(X)[:, : len(self.classes_)]
         assert self.model_.decision is not None
         return scores.astype(np.float64) * self.model_.decision.sharpness
 

@@ -59,7 +59,7 @@ def lone_recording_error(shape: tuple[int, ...], expected: str) -> InputError:
     )
 
 
-def encode_labels(y: Any, count: int) -> tuple[Array, Array]:
+def encode_labels(y: Any, count: int, fewest: int = 2) -> tuple[Array, Array]:
     """The sorted classes, and each label's position among them."""
     if y is None:
         raise InputError("fitting requires y to be passed, but the target y is None.")
@@ -83,7 +83,7 @@ def encode_labels(y: Any, count: int) -> tuple[Array, Array]:
     if labels.dtype.kind not in "Uiub":
         check_classification_targets(labels)
     classes, positions = np.unique(labels, return_inverse=True)
-    if len(classes) < 2:
+    if len(classes) < fewest:
         raise InputError(
             f"there is only one class, {classes.tolist()[0]!r}. A classifier needs at least two."
         )

@@ -27,6 +27,7 @@ class FitNotes(TypedDict, total=False):
     table_width: int | None
     familiar: Familiar
     named_columns: bool
+    nothing: list[Any]
     alpha: float
     flat: bool
     own_targets: bool
@@ -71,6 +72,7 @@ class Notes(FitNotes, total=False):
 
     readout: str
     varied: bool
+    background: dict[str, Any]
     validation: dict[str, Any]
     budget: BudgetNotes
     search: SearchNotes
@@ -89,6 +91,7 @@ def fit_notes(model: Model, notes: Any) -> FitNotes:
     if model.decision:
         keys = {"table_width" if model.reservoir else "named_columns"}
         keys |= {"label_type"} if len(model.decision.labels) > 1 else set()  # a detector is given none
+        keys |= {"nothing"} if model.events else set()
     elif model.readout.answers_each == "step":
         keys = _STEPWISE | ({"loop_intervals"} if model.readout_as(Stepwise).feeds else set())
     else:

@@ -13,8 +13,8 @@ from echomote.compute.resources import progress_bar, using
 from echomote.engine.recordings import BATCH_RECORDINGS
 from echomote.errors import InputError
 from echomote.estimators import inputs
-from echomote.estimators.base import ReservoirEstimator
 from echomote.estimators.frames import unstacked
+from echomote.estimators.listening import ListeningEstimator
 from echomote.estimators.stream import ContinuousStream, RecordingStream, open_stream
 from echomote.estimators.watch import long_enough, watched
 from echomote.model import Array, Model
@@ -24,7 +24,7 @@ from echomote.verification.exam import Exam, by_labels
 from echomote.verification.script import asking, teaching
 
 
-class PooledEstimator(ReservoirEstimator):
+class PooledEstimator(ListeningEstimator):
     _expects_strangers = False  # so that data outside the training range needs no warning
 
     def scores(self, X: Any) -> Array:
@@ -86,7 +86,8 @@ class PooledEstimator(ReservoirEstimator):
                 advance(len(batch))
         if front_end := self.model_.front_end:
             longest = int(front_end.spectra_in(longest))
-        warn_if_cut(self._reservoir, longest, "spectra" if front_end else "steps")
+        cure = " To run a long log as a stream, use `events` (--events)." * bool(self.model_.stream)
+        warn_if_cut(self._reservoir, longest, "spectra" if front_end else "steps", cure)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _batches(self, X: Any) -> Iterator[engine.Recordings]:

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from echomote import compute, engine
-from echomote.engine.front_end import Listener
-from echomote.engine.stream import best_answers, make_cutter, smooth, stream_answers
+from echomote.compute.scan import Scanner
+from echomote.engine.stream import Debouncer, best_answers, chances, stream_answers
 from echomote.errors import InputError, warn
 from echomote.estimators.frames import positions_of
 from echomote.model import Array, Model, Signal
 from echomote.model.limits import MAX_SAMPLE
+from echomote.model.probability import CERTAIN
 from echomote.model.stream import Code, Trigger
+from echomote.training.rules import whole
 
 
 def sample_for(signal: Signal, sample: Any) -> Array:
@@ -72,6 +74,10 @@ class RecordingStream:
         recording = np.frombuffer(bytes(self._samples), np.float32).reshape(self._steps, -1)
         return compute.scores(self._model, engine.pack([recording]))[0]
 
+    def probabilities(self) -> Array:
+        """The scores as NAME_probabilities gives them, in 65,535ths."""
+        return self._model.softmax.probabilities(self.scores()[None])[0]
+
     def classify(self) -> Any:
         """The best label, or None before the first sample or spectrum."""
         if self._steps < self._model.samples_for(1):
@@ -86,62 +92,64 @@ class Answer(StrEnum):
     UNKNOWN = "unknown"
 
 
-class _SampleCutter:
-    def __init__(self, model: Model) -> None:
-        self._cutter = make_cutter(model)
-
-    def push(self, sample: Array) -> tuple[Array, Array] | None:
-        """The recording that this sample ends, if any: its samples, and the reservoir's steps."""
-        steps = self._cutter.push(sample)
-        return None if steps is None else (steps, steps)
-
-
-class _SpectrumCutter:
-    def __init__(self, model: Model) -> None:
-        assert model.front_end and model.signal.counts and model.stream
-        self._front_end, self._cutter, cut = model.front_end, make_cutter(model), model.stream.cut
-        self._listener = Listener(model.front_end, model.signal.counts)
-        self._lead, longest = (cut.lead, cut.longest) if isinstance(cut, Trigger) else (0, cut.length)
-        self._recent: deque[Array] = deque(maxlen=model.samples_for(self._lead + longest))
-
-    def push(self, sample: Array) -> tuple[Array, Array] | None:
-        self._recent.append(sample)
-        if (spectrum := self._listener.push(sample)) is None or (
-            steps := self._cutter.push(spectrum)
-        ) is None:
-            return None
-        end = len(self._recent) - self._lead * self._front_end.hop
-        return np.array(self._recent)[max(0, end - self._front_end.samples_for(len(steps))) : end], steps
-
-
 class ContinuousStream:
-    """Takes samples for ever, in constant memory, and answers at the end of each window or movement."""
+    """Takes samples for ever, in constant memory, and answers at the end of each window or movement, or for events."""
 
     def __init__(self, model: Model, classes: Array) -> None:
-        self._model, self._behind, self._classes = model, model.behind_front_end, classes
+        assert model.stream is not None
+        self._model, self._classes, cut = model, classes, model.stream.cut
+        self._delay = (cut.lead if isinstance(cut, Trigger) else 0) * (
+            model.front_end.hop if model.front_end else 1
+        )
+        self._kept = self._delay + model.samples_for(cut.longest)
         self.reset()
 
     def reset(self) -> None:
         """Starts again, as after a gap in the samples."""
-        self._cutter = (_SpectrumCutter if self._model.front_end else _SampleCutter)(self._model)
+        self._scanner, self._recent = Scanner(self._model), deque[Array](maxlen=self._kept)
+        self._debouncer = self._model.events and Debouncer(self._model.events)
         self._scores: Array | None = None
         self._recording: Array | None = None
+        self._confidence: Array | None = None
+
+    def set_threshold(self, threshold: int) -> None:
+        """Until the next reset, an event needs this probability, in 65,535ths."""
+        if not self._debouncer:
+            raise InputError("only a stream of events has a threshold. Train the model with a background.")
+        whole(1, CERTAIN).check("the threshold", threshold)
+        self._debouncer.threshold = threshold
 
     def push(self, sample: Any) -> Any:
         """Takes one value a channel. Returns None, or when an answer is due a label or an `Answer`.
 
         NaN is refused and changes nothing.
         """
-        if (found := self._cutter.push(sample_for(self._model.signal, sample))) is None:
+        model, values = self._model, sample_for(self._model.signal, sample)
+        self._recent.extend([values] * (1 if self._recent or model.front_end else 1 + self._delay))
+        if (scored := self._scanner.feed(values[None])) is None:
             return None
-        self._recording, steps = found
-        scores = compute.scores(self._behind, engine.pack([steps]))[0]
-        self._scores = smooth(self._model, self._scores, scores)
-        return _named(stream_answers(self._model, self._scores[None])[0], self._classes)
+        end, answers = len(self._recent) - self._delay, stream_answers(model, scored.scores)
+        self._recording = np.array(self._recent)[max(0, end - model.samples_for(scored.lengths[0])) : end]
+        self._scores = scored.scores[0]
+        own = chances(model, scored.scores, answers)
+        if self._debouncer:
+            _, answers, own = self._debouncer.reported(scored.turns, answers, own)
+        if not len(answers):
+            return None
+        self._confidence = own
+        return _named(answers[0], self._classes)
 
     def scores(self) -> Array:
         """The smoothed scores behind the last answer."""
         return _after_an_answer(self._scores)
+
+    def probabilities(self) -> Array:
+        """Those scores as NAME_probabilities gives them, in 65,535ths."""
+        return self._model.softmax.probabilities(self.scores()[None])[0]
+
+    def confidence(self) -> int:
+        """The probability of the last answer, in 65,535ths. An event's is that of its surest window."""
+        return int(_after_an_answer(self._confidence)[0])
 
     def recording(self) -> Array:
         """The (time, channels) samples behind the last answer."""

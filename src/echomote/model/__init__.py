@@ -8,6 +8,7 @@ from echomote.model.readout import Label, Linear, Readout, Standardiser
 from echomote.model.reservoir import Activation, Block, Reservoir, Ring, Sparse, Tap
 from echomote.model.signal import Counts, Signal
 from echomote.model.stage import Array, Stage, changed
+from echomote.model.stream import Events
 
 __all__ = [
     "FLOAT",
@@ -20,6 +21,7 @@ __all__ = [
     "Block",
     "Counts",
     "Decision",
+    "Events",
     "Format",
     "FrontEnd",
     "Label",

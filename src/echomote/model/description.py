@@ -8,12 +8,13 @@ from echomote.errors import InputError
 from echomote.model.front_end import Octaves, Spectrum
 from echomote.model.kernel import Perceptron
 from echomote.model.limits import MAX_CLASSES
+from echomote.model.probability import Softmax
 from echomote.model.readout import Label, Linear, Readout
 from echomote.model.regression import Overall, Stepwise
 from echomote.model.reservoir import Reservoir
 from echomote.model.signal import Signal
 from echomote.model.stage import Stage, changed, require
-from echomote.model.stream import Code, Stream
+from echomote.model.stream import Code, Events, Stream
 from echomote.model.teaching import Teachable
 
 Kind = TypeVar("Kind", bound=Readout)
@@ -69,7 +70,8 @@ class Model(Stage, frozen=True):
             require(
                 self.reservoir and self.decision, "only a model that labels recordings can have a stream."
             )
-            self.stream.check(signal)
+            require(not (self.stream.events and self.readout.may_reject), "events need a plain readout.")
+            self.stream.check(signal, self.readout.outputs)
 
     @property
     def steps(self) -> Signal:
@@ -81,8 +83,18 @@ class Model(Stage, frozen=True):
         """The model that takes `steps`."""
         return changed(self, signal=self.steps, front_end=None) if self.front_end else self
 
-    def samples_for(self, steps: int) -> int:
+    def samples_for(self, steps: Any) -> Any:
+        """For a number, or an array of them."""
         return self.front_end.samples_for(steps) if self.front_end else steps
+
+    @property
+    def events(self) -> Events | None:
+        return self.stream.events if self.stream else None
+
+    @property
+    def softmax(self) -> Softmax:
+        assert self.decision is not None
+        return Softmax.of(self.decision.sharpness, self.integer)
 
     @property
     def integer(self) -> bool:

@@ -11,7 +11,6 @@ from echomote.model.description import Model
 from echomote.model.reservoir import Tap
 from echomote.model.signal import COUNT_RANGE, Counts, Signal
 from echomote.model.stage import Array, changed
-from echomote.model.stream import Trigger
 
 PerChannel: TypeAlias = float | Sequence[float] | Array
 _MOST_GAIN = 4  # before a front end; counts have room for 2 to 4 times the training range
@@ -94,9 +93,8 @@ def for_sensor(model: Model, scale: PerChannel | None, offset: PerChannel | None
         quantiser = changed(old, low=change.levels(old.low), span=change.distances(old.span))
         parts["readout"] = changed(model.readout, quantiser=quantiser)
     stream = model.stream
-    if stream is not None and isinstance(stream.cut, Trigger):
-        trigger = changed(stream.cut, threshold=change.distances(stream.cut.threshold))
-        parts["stream"] = changed(stream, cut=trigger)
+    if stream is not None and (threshold := stream.cut.threshold) is not None:
+        parts["stream"] = changed(stream, cut=stream.cut.with_threshold(change.distances(threshold)))
     rescaled: Model = changed(model, **parts)
     return rescaled
 

@@ -5,12 +5,14 @@ docs/streams.md is the specification.
 
 import math
 from enum import IntEnum
+from typing import Self
 
 import numpy as np
 
 from echomote.model import limits
+from echomote.model.probability import CERTAIN, EVEN_ODDS
 from echomote.model.signal import Signal
-from echomote.model.stage import Array, Stage, require, require_array
+from echomote.model.stage import Array, Stage, changed, require, require_array
 
 MAX_OVERLAP = 1000
 MAX_SMOOTHING = 255
@@ -19,9 +21,9 @@ MAX_LEAD = 255
 
 REST_SHIFT = 3  # a channel's resting level moves an eighth of the way to each sample
 FLOOR_SHIFT = 7  # a band's noise floor falls as a resting level does, and rises by only this shift
+DECISIVE = 64224  # a probability of 0.98
 ABSENT = -(1 << 30)  # the score of a class that has not been taught yet
 
-EVEN_ODDS = 1 << 15
 STEPS_TO_HALVE = 16
 # A rival's odds against the best class, for gaps within the first halving; each is taken at its step's middle.
 ODDS = np.rint(EVEN_ODDS * 2 ** -((np.arange(STEPS_TO_HALVE) + 0.5) / STEPS_TO_HALVE)).astype(np.uint16)
@@ -38,10 +40,16 @@ class Code(IntEnum):
 
 
 class Windows(Stage, frozen=True):
-    """A recording of `length` samples starts every `hop` samples."""
+    """A recording of `length` samples starts every `hop` samples.
+
+    A hop stirs if any channel's range in it is above `stir`. A window in which none stirred is passed over.
+    `keep_samples` changes no answer: it lets a chip keep the samples, in the place of a state for each window.
+    """
 
     length: int
     hop: int
+    stir: Array | None = None  # in the chip's inputs: int32 counts, or float32
+    keep_samples: bool = False
 
     def __post_init__(self) -> None:
         require(
@@ -58,6 +66,17 @@ class Windows(Stage, frozen=True):
     def overlap(self) -> int:
         """How many recordings are open at once."""
         return -(-self.length // self.hop)
+
+    @property
+    def longest(self) -> int:
+        return self.length
+
+    @property
+    def threshold(self) -> Array | None:
+        return self.stir
+
+    def with_threshold(self, threshold: Array) -> Self:
+        return changed(self, stir=threshold)  # type: ignore[no-any-return]
 
 
 class Trigger(Stage, frozen=True):
@@ -86,27 +105,61 @@ class Trigger(Stage, frozen=True):
     def overlap(self) -> int:
         return 1
 
+    def with_threshold(self, threshold: Array) -> Self:
+        return changed(self, threshold=threshold)  # type: ignore[no-any-return]
+
+
+class Events(Stage, frozen=True):
+    """The first `classes` are events, and the others mean that nothing happened.
+
+    A recording is sure if its likeliest event's probability reaches `threshold`. From a sure window on, the surest of
+    `wait` more is reported, or sooner one that is DECISIVE. None is then awaited for `hold` windows, nor the same
+    class until a window has been unsure.
+    """
+
+    classes: int
+    threshold: int
+    hold: int = 0
+    wait: int = 0
+
+    def __post_init__(self) -> None:
+        require(1 <= self.threshold <= CERTAIN, "the events' threshold is out of range.")
+        require(self.classes >= 1, "there is no class of events.")
+        require(
+            0 <= min(self.hold, self.wait) <= max(self.hold, self.wait) <= MAX_OVERLAP,
+            "a delay is out of range.",
+        )
+
 
 class Stream(Stage, frozen=True):
     """Each recording's scores move the smoothed ones 1/`smoothing` of the way to them.
 
-    The answer is "unsure" where the best class's probability is under `min_confidence`.
+    The answer is "unsure" where the best class's probability is under `min_confidence`. With `events`, they are
+    the only answers.
     """
 
     cut: Windows | Trigger
     smoothing: int = 1
     min_confidence: float = 0.0
+    events: Events | None = None
 
     def __post_init__(self) -> None:
         require(1 <= self.smoothing <= MAX_SMOOTHING, f"smoothing must be from 1 to {MAX_SMOOTHING}.")
         require(0 <= self.min_confidence <= MAX_CONFIDENCE, f"min_confidence is at most {MAX_CONFIDENCE}.")
 
-    def check(self, signal: Signal) -> None:
-        if isinstance(self.cut, Trigger):
+    def check(self, signal: Signal, classes: int) -> None:
+        if (threshold := self.cut.threshold) is not None:
             dtype = np.int32 if signal.counts else np.float32
-            require_array("the trigger's thresholds", self.cut.threshold, dtype, (len(signal.channels),))
-            require((self.cut.threshold >= 0).all(), "a trigger's threshold is negative.")
+            require_array("the thresholds of motion", threshold, dtype, (len(signal.channels),))
+            require((threshold >= 0).all(), "a threshold of motion is negative.")
+        if isinstance(self.cut, Trigger):
             require(signal.counts or not self.cut.by_loudness, "only an integer model has a noise floor.")
+            require(not (self.events and self.events.hold + self.events.wait), "only windows wait or hold.")
+        else:
+            require(self.events or self.cut.stir is None, "only a stream of events may pass over windows.")
+        if self.events:
+            require(self.events.classes < classes, "a stream of events needs a class for nothing.")
+            require(not self.min_confidence, "a stream of events has its own threshold.")
 
     @property
     def odds_limit(self) -> int:

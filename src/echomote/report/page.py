@@ -11,7 +11,7 @@ from echomote.report import Section
 from echomote.report.training import training_sections
 from echomote.version import __version__
 
-_HEADLINES = ("Accuracy", "NMSE")
+_HEADLINES = ("Right", "Found", "Accuracy", "NMSE")
 
 
 def write_report(

@@ -20,8 +20,8 @@ from echomote.estimators.base import ModelEstimator, store_parameters
 from echomote.estimators.classifier import ESNClassifier
 from echomote.estimators.resources import RESOURCES, UsesResources
 from echomote.search import front, winner
-from echomote.search.budget import make_budget
-from echomote.search.front_ends import settle_front_end
+from echomote.search.budget import Budget, make_budget
+from echomote.search.front_ends import fixed_in, paced, settle_front_end
 from echomote.search.growth import ChosenRings, Growing
 from echomote.search.problem import Problem
 from echomote.search.recordings import EachRecording
@@ -33,7 +33,7 @@ from echomote.search.study import opened_study, stored_identity
 from echomote.search.trials import Record, Trials, make_sampler
 from echomote.search.winner import Offers
 from echomote.training.grow.job import TutoredJob
-from echomote.training.job import seed_of
+from echomote.training.job import Job, seed_of
 from echomote.training.rules import between, positive, whole
 
 USUAL_TRIALS = 32
@@ -116,7 +116,7 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
 
     # With scikit-learn's metadata routing on, these arrive unless `set_fit_request` says otherwise.
     __metadata_request__fit: ClassVar = dict.fromkeys(
-        ("groups", "channels", "targets", "sample_rate", "validation"), True
+        ("groups", "channels", "targets", "sample_rate", "validation", "background"), True
     )
 
     def __init__(
@@ -199,6 +199,10 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         whole(1, 100_000).check_given("round_size", self.round_size)
         if stray := sorted(set(RESOURCES) & set(self.space or ())):
             raise InputError(f"{stray[0]} is no setting of the model. Pass it to the search (--{stray[0]}).")
+        if early := sorted({"nothing", "false_alarms_per_hour"} & set(self.space or ())):
+            raise InputError(
+                f"{early[0]} cannot be searched. Give it to the estimator (--{early[0].replace('_', '-')})."
+            )
         positive(1e9).check_given("timeout", self.timeout)
         if not isinstance(self._base(), ModelEstimator):
             raise InputError(f"ESNSearch tunes echomote's estimators, not a {type(self._base()).__name__}.")
@@ -209,7 +213,17 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
         limits = (self.clock, self.max_flash, self.max_ram, self.max_cycles, fit_params.get("sample_rate"))
         budget, job = make_budget(self.target, *limits, self.max_load), estimator.prepare(X, y, **fit_params)
         stored = stored_identity(self.study)  # a study goes on as it began
-        job, budget = settle_front_end(estimator, job, budget, self.space or {}, stored)
+        job = settle_front_end(estimator, job, budget, self.space or {}, stored)
+        for way, named in job.ways(parameters := vars(estimator) | fixed_in(self.space or {})):
+            settled = clone(estimator).set_params(**named) if named else estimator
+            trials = self._trials_for(settled, way, paced(budget, way, parameters), stored)
+            if not (named and budget) or trials.fitting_starts():
+                break
+        return trials
+
+    def _trials_for(
+        self, estimator: Any, job: Job, budget: Budget | None, stored: Mapping[str, Any]
+    ) -> Trials:
         arguments = (estimator, job, budget, self.cv)
         if getattr(estimator, "chosen_rings", None) and isinstance(job, TutoredJob):
             return self._trials_of(ChosenRings(*arguments))
@@ -313,6 +327,8 @@ class ESNSearch(UsesResources, MetaEstimatorMixin, BaseEstimator):  # type: igno
     predict_proba = _delegated("predict_proba")
     decision_function = _delegated("decision_function")
     transform = _delegated("transform")
+    events = _delegated("events")
+    score_events = _delegated("score_events")
     forecast = _delegated("forecast")
     score = _delegated("score")
 

@@ -15,7 +15,7 @@ from echomote.training.pooled.job import PooledJob
 
 def wanted_front_end(own: str | None, wishes: Mapping[str, Any], study: Mapping[str, Any]) -> str:
     """From the estimator's `own` setting, the user's `space`, and what a study was begun with."""
-    fixed = _fixed(wishes)
+    fixed = fixed_in(wishes)
     if {"front_end", "variation"} & (wishes.keys() - fixed.keys()):
         raise InputError(
             "a search has one front end and one variation. Name each, or let it choose them first."
@@ -31,22 +31,21 @@ def wanted_front_end(own: str | None, wishes: Mapping[str, Any], study: Mapping[
 
 def settle_front_end(
     estimator: Any, job: Job, budget: Budget | None, wishes: Mapping[str, Any], study: Mapping[str, Any]
-) -> tuple[Job, Budget | None]:
+) -> Job:
     """Sets the estimator's `front_end` and `variation` to what was chosen, so that a clone makes the same choices."""
     if not isinstance(job, PooledJob):
-        return job, budget
-    fixed = _fixed(wishes)
+        return job
+    fixed = fixed_in(wishes)
     given = fixed.get("front_end", estimator.front_end)
     wanted = wanted_front_end(estimator.front_end, wishes, study)
     parameters = vars(estimator) | fixed | {"front_end": wanted}
 
-    def paced(candidate: Job) -> Budget | None:
-        assert isinstance(candidate, PooledJob)
-        is_fast = candidate.front or (candidate.samples.sample_rate or 0) >= FAST_RATE
-        return budget and budget.paced(candidate.seconds_an_answer(parameters), bool(is_fast))
-
     def share(candidate: Job, model: Model, steps: float) -> float:
-        return allowed.load(allowed.estimate(model, steps)) if (allowed := paced(candidate)) else 0.0
+        return (
+            allowed.load(allowed.estimate(model, steps))
+            if (allowed := paced(budget, candidate, parameters))
+            else 0.0
+        )
 
     chosen = with_front_end(job, parameters, share)
     assert isinstance(chosen, PooledJob)
@@ -54,10 +53,18 @@ def settle_front_end(
     estimator.front_end = front.front_end.name if front else None if given == "auto" else given
     if front and hasattr(estimator, "variation"):
         estimator.variation = chosen.notes["varied"]
-    return chosen, paced(chosen)
+    return chosen
 
 
-def _fixed(wishes: Mapping[str, Any]) -> dict[str, Any]:
+def paced(budget: Budget | None, job: Job, parameters: Mapping[str, Any]) -> Budget | None:
+    """With the time that passes between two of the job's answers."""
+    if budget is None or not isinstance(job, PooledJob):
+        return budget
+    is_fast = job.front or (job.samples.sample_rate or 0) >= FAST_RATE
+    return budget.paced(job.seconds_an_answer(parameters), bool(is_fast))
+
+
+def fixed_in(wishes: Mapping[str, Any]) -> dict[str, Any]:
     lone = {
         name: wish[0] if isinstance(wish, list) and len(wish) == 1 else wish for name, wish in wishes.items()
     }

@@ -14,6 +14,7 @@ from echomote.estimators.base import ModelEstimator
 from echomote.model import Array, Model
 from echomote.search import prices
 from echomote.search.budget import Budget
+from echomote.search.problem import NEEDED_GAIN
 from echomote.search.recordings import EachRecording
 from echomote.search.space import Choice, Params, Range, Space
 from echomote.targets.costs import Footprint
@@ -21,6 +22,7 @@ from echomote.training.grow import growth
 from echomote.training.grow.job import TutoredJob
 from echomote.training.grow.pool import FEWEST_FRAMES, MOST_FEATURES, Pool, features_at, sources_for
 from echomote.training.job import Job, Score
+from echomote.training.pooled.stream import aligned_frames
 from echomote.training.reservoir import rings, topologies
 from echomote.training.reservoir.rings import Chosen, Rings
 from echomote.training.reservoir.topologies import Source
@@ -53,6 +55,9 @@ class ChosenRings(EachRecording):
 
     def trusts(self, default: Params) -> bool:
         return False
+
+    def _keeps_samples(self, params: Params) -> bool:
+        return False  # stored frames are smaller
 
     def with_rings(self, params: Params, chosen: Sequence[Chosen]) -> Params:
         blocks = self._rings(params).blocks(chosen)
@@ -150,14 +155,28 @@ class Growing(ChosenRings):
 
     def starts(self) -> list[Params]:
         """Stored frames are quicker and allow segments, but take RAM, and leave the work to the last push."""
-        if self.allowed.max_work and (self.own.get("window") or self.own.get("trigger")):
-            return [{"keep_frames": False} | MANY_TAPS]
+        if self.allowed.max_work and (self.stream.window or self.stream.trigger):
+            return [{"keep_frames": False} | MANY_TAPS] * (not self.job.in_steps(self.own)["keep_frames"])
         stored = self.complete({"keep_frames": True, "segments": SEGMENTS})
         offer = self._rings(stored)
         sources = sources_for(offer.settings, self.statistics)
         ends = [Chosen(source, 0, tuple(range(0, offer.width, 2))) for source in (sources[0], sources[-1])]
         is_tight = self.estimate(self.with_rings(stored, ends)).ram_bytes > self.allowed.max_ram
         return [{"keep_frames": False} | MANY_TAPS] * bool(is_tight)
+
+    def complete(self, params: Params) -> Params:
+        """Windows can share stored frames only where those divide the hop."""
+        settings, (window, hop) = self.job.in_steps(self.own | params), (self.stream.window, self.stream.hop)
+        if window and hop and self.stream.overlaps_much and settings.get("keep_frames"):
+            frame, rates = aligned_frames(window, hop, settings["frame"])
+            params = params | {"frame": frame, "rates": settings["rates"] or rates}
+        return super().complete(params)
+
+    def best_guess(self, ladders: Sequence[Ladder]) -> Ladder:
+        """None is known to be better than another; but the first lets windows share, so it must be clearly beaten."""
+        best = max(ladders, key=lambda each: float(each.scores[0].parts.mean()))
+        is_close = best.scores[0].lead_over(ladders[0].scores[0]) <= NEEDED_GAIN
+        return ladders[0] if self.stream.overlaps_much and is_close else best
 
     def _lone_tap(self) -> Params:
         """Where RAM cannot keep the spectra as they come, many rings on one slower tap beat a few on several."""
@@ -235,7 +254,9 @@ class Growing(ChosenRings):
         largest = self._trimmed(self.with_rings(params, chosen), np.ones(len(self._limits())))
         chosen = [Chosen.of(row) for row in largest["chosen_rings"]]
         sizes = [self.with_rings(params, rings.first_features(chosen, n)) for n in growth.rungs(path, tutor)]
-        return Ladder(sizes, scores, most if len(path.places) == most else None)
+        # A drawn bank would take all the time allowed, on every window.
+        has_room = len(path.places) == most and not self.job.counts_every_error
+        return Ladder(sizes, scores, most if has_room else None)
 
     def _scales(self) -> Array:
         """Flash and time that the user has not limited are measured against those of the default bank."""

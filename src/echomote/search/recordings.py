@@ -17,6 +17,7 @@ from echomote.targets.costs import Footprint
 from echomote.targets.pace import block_of
 from echomote.training.job import Job
 from echomote.training.pooled.job import PooledJob
+from echomote.training.pooled.stream import StreamSettings
 from echomote.training.reservoir import topologies
 
 # A larger bank keeps gaining a little, but only one who names an amount of flash wants it all used.
@@ -52,7 +53,10 @@ class EachRecording(Problem):
     def __init__(self, estimator: ModelEstimator, job: Job, budget: Budget | None, folds: int) -> None:
         super().__init__(estimator, job, budget, folds)
         self.statistics, self.topology = self.job.examples.statistics, self.own["topology"]
+        self.stream = StreamSettings.of(self.job.in_steps(self.own))
         self.mean_steps = self.job.mean_steps(self.own)
+        if self.job.counts_every_error:
+            self.usual_tolerance = 0
         if self.topology != "bank":
             self.needed_gain = NEEDED_GAIN_OVER_GUESS
 
@@ -135,7 +139,14 @@ class EachRecording(Problem):
             params["precision"] = "int"
         if settings["max_steps"] is None and (max_steps := self._max_steps(settings)):
             params["max_steps"] = max_steps
+        if self.stream.overlaps_much and settings.get("keep_samples", False) is None:
+            params["keep_samples"] = self._keeps_samples(params)
         return params
+
+    def _keeps_samples(self, params: Params) -> bool:
+        """That spares RAM, but leaves a whole window's work to one push."""
+        loads = [self.allowed.load(self.estimate(params | {"keep_samples": each})) for each in (True, False)]
+        return loads[0] <= loads[1]
 
     def _room(self) -> int:
         """Steps beyond those of the longest training recording, as far as RAM can spare them."""
@@ -146,7 +157,7 @@ class EachRecording(Problem):
 
     def _max_steps(self, settings: Params) -> int | None:
         narrow = NARROW_FRAMES * (settings["frame"] or 1)
-        if self.allowed.max_ram > 8 * SMALL_RAM or settings.get("window"):
+        if self.allowed.max_ram > 8 * SMALL_RAM or settings.get("window") or self.stream.window:
             return None
         if settings.get("keep_frames") or self._is_segmented(settings):
             return self._room()
@@ -170,7 +181,7 @@ class EachRecording(Problem):
     def measure(self, estimator: ModelEstimator) -> Footprint:
         """On recordings spread over the lengths, with the time scaled to the mean length of them all."""
         model, samples = estimator.model_, self.job.samples
-        recordings = samples.statistics.recordings
+        recordings = self.job.timed_recordings()
         mean = float(recordings.lengths.mean())
         most = MEASURED_RECORDINGS if self.allowed.max_cycles else 4  # only the time depends on the data
         count = min(most, len(recordings), max(2, int(20_000 * math.sqrt(block_of(model)) / mean)))
@@ -181,6 +192,6 @@ class EachRecording(Problem):
             return self.run(estimator, [each + np.array(samples.origin or 0) for each in chosen])
 
         footprint = run(chosen := recordings.subset(order[places]))
-        if self.allowed.is_buffered and self.own.get("trigger"):  # the longest has the slowest answer
+        if self.allowed.is_buffered and self.stream.trigger:  # the longest has the slowest answer
             footprint = replace(run(recordings.subset(order[-1:])), cost=footprint.cost)
         return replace(footprint, cost=round(footprint.cost * max(1, mean / chosen.lengths.mean())))

@@ -87,11 +87,11 @@ def grown_offers(trials: Trials, problem: Growing, drawn: Callable[[], Params]) 
     """Each size of the best run, and a drawn bank where there is room for more."""
     records = trials.records()
     scored = sorted((each for each in records if "score" in each), key=lambda each: each["score"])
-    # No first guess is known to be better than another, but a later trial is the best of many.
-    guesses = map(problem.ladder, trials.fitting_starts())
-    ladder = max(guesses, key=lambda each: float(each.scores[0].parts.mean()))
+    ladder = problem.best_guess([problem.ladder(each) for each in trials.fitting_starts()])
     best = problem.ladder(scored[-1]["params"]) if scored else ladder
-    if best.scores[0].lead_over(ladder.scores[0]) > NEEDED_GAIN_OVER_RUN:
+    # A later trial is the best of many.
+    is_later = all(best is not problem.ladder(each) for each in trials.fitting_starts())
+    if is_later and best.scores[0].lead_over(ladder.scores[0]) > NEEDED_GAIN_OVER_RUN:
         ladder = best
     rungs, scores = ladder.sizes, ladder.scores
     if bank := _larger_bank(ladder, drawn):

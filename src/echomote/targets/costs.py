@@ -11,6 +11,8 @@ from functools import partial
 from echomote.codegen import layout_of, state_bytes, table_bytes
 from echomote.codegen.bank import Bank
 from echomote.codegen.layout import Layout
+from echomote.codegen.stream import StreamLayout
+from echomote.codegen.structs import packed_size
 from echomote.model import FrontEnd, Model
 from echomote.model.stream import Trigger
 from echomote.targets import bank_workload, front_end_workload, workload
@@ -81,26 +83,38 @@ def _streamed(
     steps: float,
     push: workload.Counts,
 ) -> Footprint:
-    """From the footprint of one recording: every open window holds a state and takes each sample, and one push
-    also gives the answer."""
+    """From the footprint of one recording. One push also gives the answer."""
     assert model.stream is not None
-    stream, cut = model.stream, model.stream.cut
-    scores, channels = model.readout.outputs, layout.reservoir.channels
-    divisions, pushes, parts = (stream.smoothing > 1) + (stream.min_confidence > 0), 1, 1
-    ram = (cut.overlap - 1) * state_bytes(model, layout, aligned) + 2 * cut.overlap
-    ram += 4 * scores * (stream.smoothing > 1)
-    if isinstance(cut, Trigger):
-        ram += channels * (4 + cut.lead * (2 if model.integer else 4))
-        together, pushes, parts = 1, 1 + 2 * channels, 2
-    else:  # windows end their longest frames together only where the hop is a multiple of the frame
-        frame = layout.rates[-1].frame
-        together = -(-cut.overlap * math.gcd(cut.hop, frame) // frame)
-    usual, cutting = priced("time", push), priced("time", {"window push": pushes})
-    deciding = priced("time", {"score division": divisions * scores})
-    pushing = together * one.worst_push + (cut.overlap - together) * usual + cut.overlap * cutting
+    stream, cut, laid_out = model.stream, model.stream.cut, StreamLayout.of(model, layout)
+    scores, channels, kind = model.readout.outputs, layout.reservoir.channels, laid_out.kind
+    divisions = (stream.smoothing > 1) + bool(stream.min_confidence or stream.events)
+    parts = (1 + (kind == "trigger")) * (1 + divisions)
+    ram = (laid_out.states - 1) * state_bytes(model, layout, aligned) + packed_size(laid_out.own_fields())
+    ram += 4 * scores * (stream.smoothing > 1) + 2 * scores * bool(stream.events)
+    usual, deciding = priced("time", push), priced("time", {"score division": divisions * scores})
+    answering = one.cost - steps * usual + deciding
+    cutting = priced("time", {"window push": 1 + 2 * channels * (kind == "trigger")})
+    watching = priced("time", {"watched value": channels * (kind != "trigger" and cut.threshold is not None)})
+    if isinstance(cut, Trigger) or kind == "states":
+        hop, frame = getattr(cut, "hop", 1), layout.rates[-1].frame
+        # Windows end their longest frames together only where the hop is a multiple of the frame.
+        together = -(-cut.overlap * math.gcd(hop, frame) // frame)
+        slowest = (
+            together * one.worst_push + (cut.overlap - together) * usual + cut.overlap * cutting + answering
+        )
+        time = one.cost + steps * cutting + deciding + hop * watching
+    elif kind == "frames":
+        moved = sum((cut.length - cut.hop) // store.frame * store.width for store in layout.stores)
+        slowest = one.worst_push + cutting + answering
+        time = answering + cut.hop * (usual + cutting + watching) + priced("time", {"moved value": moved})
+    else:
+        keeping = cutting + watching + priced("time", {"moved value": channels})
+        slowest = one.cost + steps * cutting + deciding + keeping
+        time = slowest + (cut.hop - 1) * keeping
+    code = {"stream part": parts + (kind in ("frames", "samples")), "events": bool(stream.events)}
     return Footprint(
-        one.flash_bytes + round(priced("code", {"stream part": parts * (1 + divisions)})),
+        one.flash_bytes + round(priced("code", code)),
         one.ram_bytes + ram + round(priced("stack", {"stream calls": 1})),
-        round(one.cost + steps * cutting + deciding),
-        round(pushing + one.cost - steps * usual + deciding),
+        round(time),
+        round(slowest + watching),
     )

@@ -54,7 +54,7 @@ def with_front_end(job: Job, parameters: Parameters, share: Share = lambda job, 
     if wanted == "auto":
         front_ends = _long_enough([each for each in front_ends if each.width <= MAX_CHANNELS], job)
     else:  # for the message on a window that is too short
-        Front.of(job.examples, front_ends[0]).in_spectra(parameters)
+        replace(job, front=Front.of(job.examples, front_ends[0])).in_steps(parameters)
     count = AUDITION_VALUES * len(statistics.recordings) // statistics.recordings.values.size
     few = replace(job, examples=job.examples.few(min(AUDITION_RECORDINGS, count)))
     plain = {
@@ -122,7 +122,8 @@ def _audition(
         }
         entries = [entry for entry, score in zip(entries, scores, strict=True) if not _beats(best, score)]
         # Few speakers seldom show a clear lead, and mel costs no more than bands.
-        if means.get("mel", 0) > means.get("bands", 0) + MEL_GAIN:
+        # Nor does the easy task of telling a few events from clips of the background.
+        if means.get("mel", 0) > means.get("bands", 0) + MEL_GAIN * (-1 if raw.counts_every_error else 1):
             entries.sort(key=lambda entry: _kind(entry[0]) != "mel")
     front = entries[0][0].front if entries else None
     return front.front_end if front else None

@@ -57,6 +57,10 @@ class Job(ABC):
         """
         raise NotImplementedError
 
+    def ways(self, parameters: Parameters) -> Iterator[tuple[Self, Parameters]]:
+        """The job in each form that it may take, the best first, with the parameters that name that form."""
+        yield self, {}
+
     def subset(self) -> tuple[Self, float] | None:
         """A part that is worth scoring trials on first, and the share of the evidence that it holds."""
         return None

@@ -8,7 +8,7 @@
  *   FORGET     a label           a code
  *   SAVE                         the memory
  *   RESTART                                                        starts a stream
- *   FEED       a sample          a code; after an answer, its scores
+ *   FEED       a sample          a code; after an answer, its scores    a recording with no event gives UNSURE
  *
  * Behind a front end, a whole block takes the place of each sample.
  * A code is the int16_t that the call returns. A regressor sends no codes, and a model of rows no scores.
@@ -190,6 +190,10 @@ void probe_main(void)
             SAMPLE;
             probe_read(sample, sizeof sample);
             TIMED(FEED, FEED_SAMPLE);
+#ifdef MODEL_EVENTS /* so that the scores of recordings with no event are proven too */
+            if (code == MODEL_EMPTY && stream.judged) code = MODEL_UNSURE;
+            stream.judged = 0;
+#endif
             probe_write_word(code);
             if (code != MODEL_EMPTY) probe_write(model_stream_scores(&stream), sizeof stream.scores);
         } else

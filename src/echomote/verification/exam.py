@@ -48,6 +48,8 @@ def by_labels(model: Model, y: Any, count: int) -> Grade | None:
         return float(np.mean(np.bincount(owners, right, count) / answers))
 
     def grade(answers: Answers) -> dict[str, Any]:
+        if model.events:
+            return {"accuracy": _events_right(model, truths, answers)}
         figures = {"accuracy": accuracy(answers.owners, answers.codes)}
         if model.stream and model.stream.min_confidence:
             figures["best_class_accuracy"] = accuracy(answers.owners, best_answers(model, answers.scores))
@@ -55,3 +57,14 @@ def by_labels(model: Model, y: Any, count: int) -> Grade | None:
         return figures
 
     return grade
+
+
+def _events_right(model: Model, truths: Array, answers: Answers) -> float:
+    """A recording of an event must give just that event, and any other recording none."""
+    assert model.decision is not None and model.events is not None
+    names = list(map(str, model.decision.labels[: model.events.classes]))
+    reported: list[list[str]] = [[] for _ in truths]
+    for owner, code in zip(answers.owners, answers.codes, strict=True):
+        reported[owner] += [names[code]] if 0 <= code < len(names) else []
+    wanted = ([str(truth)] if str(truth) in names else [] for truth in truths)
+    return float(np.mean([own == due for own, due in zip(reported, wanted, strict=True)]))

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from echomote import compute, engine
-from echomote.engine.stream import best_answers, cut_stream, smooth, stream_answers
+from echomote.engine.cutting import make_cutter
+from echomote.engine.stream import Debouncer, best_answers, chances, smooth, stream_answers
 from echomote.errors import InputError
 from echomote.model import Array, Model, Readout
 from echomote.model.stream import Code
@@ -22,12 +23,13 @@ class Replies:
     scores: Array  # a row for each answer
     memories: list[dict[str, Array]]  # one for each SAVE
     steps: Array  # of the recording behind each answer
+    turns: Array  # of each answer on a stream, as in `Cuts`; those of two streams lie far apart
 
 
 def interpret(model: Model, script: Script, start: Readout) -> Replies:
     """`start` is the readout as the chip's memory first has it. Like operations in a row are done at once."""
     starts = script.where(Op.RESET, Op.RESTART)
-    recordings, seen, answered = _recordings(model, script, starts)
+    recordings, seen, answered, turns = _recordings(model, script, starts)
     acts, inputs_before = np.where(answered, Op.ANSWER, script.ops), np.cumsum(seen) - 1
     lessons_before = np.cumsum(script.where(Op.TEACH, Op.FORGET)) - 1
     replies = np.isin(acts, (Op.ANSWER, Op.TEACH, Op.FORGET, Op.SAVE))
@@ -51,42 +53,52 @@ def interpret(model: Model, script: Script, start: Readout) -> Replies:
         done += len(inputs)
     table = np.concatenate(scores)
     if model.stream:
-        for row in np.flatnonzero(np.diff(np.cumsum(starts)[answered]) == 0):
-            table[row + 1] = smooth(model, table[row], table[row + 1])
-    codes[answered] = decide(model, table)
+        streams = np.split(table, np.flatnonzero(np.diff(np.cumsum(starts)[answered])) + 1)
+        table = np.concatenate([smooth(model, None, each) for each in streams])
+    codes[answered] = decide(model, table, turns)
     is_pooled = model.readout.answers_each == "recording"
     steps = recordings.lengths[inputs_before[answered]] if is_pooled else np.ones(len(table), int)
-    return Replies(answered, codes, table, memories, steps)
+    return Replies(answered, codes, table, memories, steps, turns)
 
 
-def decide(model: Model, scores: Array) -> Array | int:
+def decide(model: Model, scores: Array, turns: Array) -> Array | int:
     """The answers that go with these scores."""
     if model.decision is None:
         return 0
-    return stream_answers(model, scores) if model.stream else best_answers(model, scores)
+    answers = stream_answers(model, scores) if model.stream else best_answers(model, scores)
+    if not model.events:
+        return answers
+    places, events, _ = Debouncer(model.events).reported(turns, answers, chances(model, scores, answers))
+    codes = np.full(len(answers), Code.UNSURE, np.int64)
+    codes[places] = events
+    return codes
 
 
-def _recordings(model: Model, script: Script, starts: Array) -> tuple[engine.Recordings, Array, Array]:
-    """What the reservoir runs on; the operations that bring the readout its next input; and those that answer."""
+def _recordings(model: Model, script: Script, starts: Array) -> tuple[engine.Recordings, Array, Array, Array]:
+    """What the reservoir runs on; the operations that bring the readout an input; those that answer; their turns."""
     pushes, answered = script.where(Op.PUSH, Op.FEED), script.ops == Op.ANSWER
     firsts = np.cumsum(pushes)[starts] if starts.any() else [0]
     block, lengths = block_of(model), np.diff(firsts, append=len(script.samples))
     samples = engine.Recordings(script.samples.reshape(block * len(script.samples), -1), block * lengths)
     recordings = compute.steps(model, samples, compute.thread_count(None))
     if model.readout.answers_each != "recording":
-        return recordings, pushes, answered
+        return recordings, pushes, answered, np.zeros(0)
     if model.stream is None:
-        return recordings, starts, answered
-    pieces, push_places = [], np.flatnonzero(pushes)
+        return recordings, starts, answered, np.zeros(0)
+    pieces, turns, push_places = list[Array](), list[Array](), np.flatnonzero(pushes)
     for op, first, steps in zip(script.ops[starts], firsts, recordings, strict=True):
-        ends, cut = cut_stream(model, steps) if op == Op.RESTART else ([], [steps])
-        answered[push_places[first:][[model.samples_for(end + 1) // block - 1 for end in ends]]] = True
-        pieces += cut
+        if op != Op.RESTART:
+            pieces.append(steps)
+            continue
+        cuts = make_cutter(model.stream.cut, model.steps).feed(steps)
+        answered[push_places[first + model.samples_for(cuts.ends + 1) // block - 1]] = True
+        pieces += cuts.recordings
+        turns.append(cuts.turns + (len(turns) << 32))
     if not (script.owners[answered] >= 0).any():
         raise InputError(
             "no recording fills a window or sets off the trigger, so there is nothing to compare."
         )
-    return engine.pack(pieces), answered | (script.ops == Op.RESET), answered
+    return engine.pack(pieces), answered | (script.ops == Op.RESET), answered, np.concatenate(turns)
 
 
 def _too_early(model: Model, script: Script, starts: Array) -> Array:

@@ -91,7 +91,7 @@ def _wrong(model: Model, script: Script, expected: Replies, replies: Replies, to
     wrong, answered = replies.codes != expected.codes, expected.answered
     off = _differing_rows(replies.scores, expected.scores, tolerance)
     scores = np.where(off[:, None], expected.scores, replies.scores)
-    wrong[answered] = off | (replies.codes[answered] != decide(model, scores))
+    wrong[answered] = off | (replies.codes[answered] != decide(model, scores, expected.turns))
     wrong[script.ops == Op.SAVE] = [
         any(_differing_rows(chip[name], host[name], tolerance).any() for name in host)
         for chip, host in zip(replies.memories, expected.memories, strict=True)
@@ -121,9 +121,9 @@ def _counts(model: Model, script: Script, answered: Array, wrong: Array, answers
     if model.stream is None:
         return {}
     samples = (script.ops == Op.FEED) & (script.owners != JOINED)
-    unsure = int((answers.codes == Code.UNSURE).sum())
+    unsure = 0 if model.events else int((answers.codes == Code.UNSURE).sum())
     return {
         "samples": int(samples.sum()) * block_of(model),
         "decisions": int((samples & answered).sum()),
         "unsure": unsure,
-    }
+    } | ({"events": int((answers.codes >= 0).sum())} if model.events else {})

@@ -7,15 +7,14 @@ from enum import IntEnum
 import numpy as np
 
 from echomote.engine import Recordings, pack
+from echomote.engine.rest import SETTLING, with_rest
 from echomote.model import Array, Model
 from echomote.model.stream import Windows
 from echomote.targets.pace import block_of
 
 LESSON, JOINED = -1, -2  # the owners of operations that belong to none of the user's recordings
-PAUSE_POWER = 1e-3  # of a sound's loudest stretch, at most
 JOINED_RECORDINGS = 4
 JOINED_HOPS = 4
-SETTLING = 64  # samples after which a trigger's resting level has caught up with any step
 
 
 class Op(IntEnum):
@@ -57,7 +56,7 @@ def asking(model: Model, recordings: Recordings, lessons: Sequence[Array] = ()) 
     """Asks about each recording. `lessons` are, for each, the targets to learn after its first answers."""
     if model.stream is None:
         return _through(model, recordings, np.arange(len(recordings)), True, lessons)
-    streams = [_with_rest(model, recording) for recording in recordings]
+    streams = [with_rest(model, recording) for recording in recordings]
     joined = _in_blocks(model, pack([*streams, _joined(model, streams)]))
     owners = np.repeat(np.append(np.arange(len(streams)), JOINED), joined.lengths + 1)
     ops = np.insert(np.full(len(joined.values), Op.FEED, np.uint8), joined.starts, Op.RESTART)
@@ -102,24 +101,6 @@ def _in_blocks(model: Model, recordings: Recordings) -> Recordings:
         return recordings
     whole = np.concatenate([each[: len(each) // block * block] for each in recordings])
     return Recordings(whole.reshape(-1, block * recordings.channels), recordings.lengths // block)
-
-
-def _with_rest(model: Model, recording: Array) -> Array:
-    """A trigger answers only once the sensor has come to rest."""
-    assert model.stream is not None
-    cut = model.stream.cut
-    if isinstance(cut, Windows):
-        return recording
-    if front_end := model.front_end:  # and a sound must stand out from what came before
-        whole = recording[: len(recording) // front_end.hop * front_end.hop]
-        stretches = whole.reshape(-1, front_end.hop, recording.shape[1])
-        powers = stretches.var(axis=1).sum(axis=1)
-        quietest, rest = stretches[powers.argmin()], recording.mean(axis=0)
-        if powers.min() > PAUSE_POWER * powers.max():  # it was cut tightly, and has no pause of its own
-            quietest = rest + (quietest - rest) * np.sqrt(PAUSE_POWER * powers.max() / powers.min())
-        before, after = (np.tile(quietest, (count, 1)) for count in (cut.lead + 2, 2 * cut.quiet))
-        return np.concatenate([before, recording, after])
-    return np.pad(recording, ((0, max(cut.quiet + SETTLING, cut.shortest)), (0, 0)), mode="edge")
 
 
 def _joined(model: Model, streams: list[Array]) -> Array:

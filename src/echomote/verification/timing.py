@@ -48,6 +48,8 @@ def timing(
                 figures["keeps_up"] = bool(max(load, worst / period) <= pace.max_load)
 
     details: dict[str, Any] = {}
+    if "load" in figures and (resting := _resting(model, script, expected)).any():
+        details["load_at_rest"] = float(ticks[resting].mean() / period)
     names = {Op.PUSH: "push", Op.ANSWER: "predict" if each == "row" else "answer", Op.TEACH: "learn"}
     for op, name in names.items():
         if op in run.costs:
@@ -74,7 +76,7 @@ def _timed(model: Model, script: Script, expected: Replies) -> tuple[Array, int]
     if model.stream and isinstance(model.stream.cut, Windows):
         # From one answer to the next, when all windows are open.
         places, timed = np.flatnonzero(answered), np.zeros_like(timed)
-        for row in np.flatnonzero(np.diff(script.owners[places]) == 0):
+        for row in np.flatnonzero(np.diff(expected.turns) == 1):
             timed[places[row] + 1 : places[row + 1] + 1] = True
     elif (
         model.stream and model.front_end
@@ -84,3 +86,19 @@ def _timed(model: Model, script: Script, expected: Replies) -> tuple[Array, int]
             heard[place + 1 - steps * model.front_end.hop // block_of(model) : place + 1] = True
         timed &= heard
     return timed, int((timed & answered).sum())
+
+
+def _resting(model: Model, script: Script, expected: Replies) -> Array:
+    """The pushes of hops whose windows were passed over as quiet."""
+    resting = np.zeros(len(script.ops), bool)
+    if not (model.stream and isinstance(cut := model.stream.cut, Windows)):
+        return resting
+    pushes = cut.hop * (model.front_end.hop // block_of(model) if model.front_end else 1)
+    places, restarts = (
+        np.flatnonzero(expected.answered),
+        np.append(np.flatnonzero(script.ops != Op.FEED), len(resting)),
+    )
+    ends = np.minimum(np.append(places[1:], len(resting)), restarts[restarts.searchsorted(places)])
+    for place, end in zip(places.tolist(), ends.tolist(), strict=True):
+        resting[place + 1 : place + 1 + (end - place - 1) // pushes * pushes] = True
+    return resting

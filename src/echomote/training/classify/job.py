@@ -1,16 +1,15 @@
 """Fits a classifier: solves the readout on the model's own features, or hands a teachable one to its trainer."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from echomote.model import Decision, FrontEnd, Linear, Model, Reservoir, Signal
+from echomote.model import Decision, FrontEnd, Linear, Model, Reservoir, Signal, Standardiser
 from echomote.model.formats import FEATURE_UNIT
 from echomote.training.classify.discriminant import READOUTS, Solved, choose_discriminant
 from echomote.training.classify.tutor import LabelTutor
 from echomote.training.folds import stratified_folds
-from echomote.training.front_end.variation import loudness_tells
 from echomote.training.grow.job import TutoredJob
 from echomote.training.grow.tutor import Lesson
 from echomote.training.job import Fitted, Parameters, Score, seed_of
@@ -25,6 +24,17 @@ from echomote.training.teach.tutor import PointTutor
 
 SUBSET_RECORDINGS = 400
 BEARABLE_LOSS, BEARABLE_ERRORS = 0.005, 1.5  # of accuracy; and as a factor on the errors
+
+
+class Standardised(Protocol):
+    """A reservoir, and what its readout was solved for."""
+
+    @property
+    def signal(self) -> Signal: ...
+    @property
+    def reservoir(self) -> Reservoir: ...
+    @property
+    def standardiser(self) -> Standardiser: ...
 
 
 class Classification(TutoredJob):
@@ -53,7 +63,7 @@ class Classification(TutoredJob):
             )
             weights, bias = found.solve()
             solved = Solved(found.kind, found.alpha, weights * features.factors, bias, found.sharpness)
-        model = _assemble(examples, features, solved, parameters["readout_bits"])
+        model = assemble(examples, features, solved, parameters["readout_bits"])
         return Fitted(model, {"alpha": float(solved.alpha), "readout": str(solved.kind)})
 
     def _untrained(self, parameters: Parameters, signal: Signal, reservoir: Reservoir) -> Model:
@@ -89,7 +99,7 @@ class Classification(TutoredJob):
             found = choose_discriminant(path, examples.classes[examples.rows], "lda", None, examples.folds())
             originals = EVERY if examples.is_copy is None else ~examples.is_copy[examples.rows]
             errors.append(1 - found.quality[originals].mean())
-        if loudness_tells(self.examples.statistics.recordings, self.examples.classes[self.examples.rows]):
+        if self.keeps_loudness():
             # A mounted sensor hears no room, and noise hides its faint bands. So there the copies must gain.
             return bool(errors[1] + BEARABLE_LOSS < errors[0] / BEARABLE_ERRORS)
         return bool(errors[1] <= BEARABLE_ERRORS * errors[0] + BEARABLE_LOSS)
@@ -114,7 +124,7 @@ class Classification(TutoredJob):
         return float(kinds - 1 / min(reservoir.block_frames()))
 
 
-def _assemble(examples: Examples, features: Features | Lesson, solved: Solved, readout_bits: int) -> Model:
+def assemble(examples: Examples, features: Standardised, solved: Solved, readout_bits: int) -> Model:
     _, _, weights, bias, sharpness = solved
     # Moving all the classes' scores together changes no answer, and leaves the weights their least range.
     weights = (weights - (weights.max(axis=0) + weights.min(axis=0)) / 2) / FEATURE_UNIT

@@ -86,6 +86,17 @@ class Examples:
         made.statistics = SignalStatistics(made._packed_sample())  # noqa: SLF001
         return made
 
+    def replaced(
+        self, recordings: Any, classes: Array, weights: Array, groups: Array, labels: tuple[Label, ...] = ()
+    ) -> Self:
+        """Others of the same signal, whose glitches are mended with no warning."""
+        made = copy.copy(self)
+        made.recordings, made.classes, made.weights, made.groups = recordings, classes, weights, groups
+        made.labels, made.names, made.is_copy = labels or self.labels, None, None
+        made.rows = made._sample_rows()  # noqa: SLF001
+        made._measure(made._packed_sample())  # noqa: SLF001
+        return made
+
     def few(self, count: int) -> Self:
         """As `thinned`, with all that is known of them."""
         places = self._some(count)
@@ -219,6 +230,8 @@ class Examples:
         return np.bincount(group_of, parts) * (group_of.max() + 1) / len(parts)
 
 
-def warn_if_cut(reservoir: Reservoir | None, longest: int, steps: str = "steps") -> None:
+def warn_if_cut(reservoir: Reservoir | None, longest: int, steps: str = "steps", cure: str = "") -> None:
     if reservoir and longest > (most := reservoir.max_steps):
-        warn(f"a recording has {longest:,} {steps}; this model reads only the first {most:,} (max_steps).")
+        warn(
+            f"a recording has {longest:,} {steps}; this model reads only the first {most:,} (max_steps).{cure}"
+        )

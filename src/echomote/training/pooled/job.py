@@ -9,8 +9,11 @@ from typing import Any, ClassVar, Self
 from echomote.compute import thread_count
 from echomote.compute.device import run_together
 from echomote.compute.threads import serial_blas
+from echomote.engine import Recordings
 from echomote.model import Array, FrontEnd, Model, Reservoir, Signal, changed
+from echomote.model.stream import Stream
 from echomote.training.familiar import familiar_range
+from echomote.training.front_end.variation import loudness_tells
 from echomote.training.job import Fitted, Job, Parameters, seed_of
 from echomote.training.pooled.examples import Examples, warn_if_cut
 from echomote.training.pooled.spectra import Front
@@ -28,6 +31,9 @@ class PooledJob(Job):
 
     answers_each = "recording"
     is_scored: ClassVar[bool] = True
+    counts_every_error: ClassVar[bool] = (
+        False  # so a little accuracy is not worth trading for a cheaper model
+    )
 
     def __post_init__(self) -> None:
         statistics = self.samples.statistics
@@ -42,12 +48,17 @@ class PooledJob(Job):
     def behind(self, front_end: FrontEnd, parameters: Parameters, varied: bool) -> Self:
         """The same job on the front end's spectra; if `varied`, also on those of varied copies."""
         front = Front.of(self.examples, front_end)
-        examples = front.examples(StreamSettings.of(parameters), varied, thread_count(parameters["n_jobs"]))
+        threads, keeps_loudness = thread_count(parameters["n_jobs"]), varied and self.keeps_loudness()
+        examples = front.examples(StreamSettings.of(parameters), varied, keeps_loudness, threads)
         return replace(self, examples=examples, front=front, notes=self.notes | {"varied": varied})
 
     def bears_variation(self, front_end: FrontEnd, parameters: Parameters) -> bool:
         """Whether a recording keeps its answer at another loudness, pace and noise."""
         return False
+
+    def keeps_loudness(self) -> bool:
+        """Whether loudness tells the classes apart, so that copies must stay near it."""
+        return loudness_tells(self.samples.statistics.recordings, self.samples.classes[self.samples.rows])
 
     def in_steps(self, parameters: Parameters) -> Parameters:
         """As the stages behind any front end take them."""
@@ -64,6 +75,10 @@ class PooledJob(Job):
         if parameters.get("trigger") and examples.is_copy is not None:
             return float(examples.statistics.recordings.lengths[examples.is_copy[examples.rows]].mean())
         return float(self.given_lengths().mean())
+
+    def timed_recordings(self) -> Recordings:
+        """Samples on which firmware does its usual work."""
+        return self.samples.statistics.recordings
 
     def seconds_an_answer(self, parameters: Parameters) -> float | None:
         stream, rate = StreamSettings.of(self.in_steps(parameters)), self.examples.sample_rate
@@ -120,13 +135,13 @@ class PooledJob(Job):
 
     def _completed(self, model: Model, parameters: Parameters) -> Model:
         """With its stream and its front end."""
-        settings, recordings = (
-            StreamSettings.of(self.in_steps(parameters)),
-            self.examples.statistics.recordings,
-        )
-        if stream := settings.make(model.signal, recordings, of_spectra=self.front is not None):
+        if stream := self._stream(model.signal, parameters):
             model = changed(model, stream=stream)
         return self.front.before(model) if self.front else model
+
+    def _stream(self, signal: Signal, parameters: Parameters) -> Stream | None:
+        settings = StreamSettings.of(self.in_steps(parameters))
+        return settings.make(signal, self.examples.statistics.recordings, of_spectra=self.front is not None)
 
 
 def windowed_settings(parameters: Parameters, integer: bool) -> Settings:

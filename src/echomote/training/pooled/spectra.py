@@ -14,7 +14,7 @@ from echomote.engine.recordings import BATCH_RECORDINGS
 from echomote.errors import InputError
 from echomote.model import Array, FrontEnd, Model, Signal, changed
 from echomote.training.front_end.design import counts_for
-from echomote.training.front_end.variation import Varier, loudness_tells
+from echomote.training.front_end.variation import Varier
 from echomote.training.job import Parameters
 from echomote.training.pooled.examples import Examples
 from echomote.training.pooled.stream import SOUND_LEAD, SOUND_QUIET, StreamSettings, framed_as_triggered
@@ -65,12 +65,12 @@ class Front:
             "hop": hop,
         }
 
-    def examples(self, stream: StreamSettings, varied: bool, threads: int) -> Examples:
+    def examples(self, stream: StreamSettings, varied: bool, keeps_loudness: bool, threads: int) -> Examples:
         """The recordings' spectra, followed by those of any varied copies."""
         assert self.samples is not None
         sources, lengths, count = [], [], len(self.samples.classes)
         with spill(np.float32) as levels, progress_bar("Spectra", count, count > BATCH_RECORDINGS) as advance:
-            for rows, spectra, originals in self._pieces(stream, varied, threads):
+            for rows, spectra, originals in self._pieces(stream, varied, keeps_loudness, threads):
                 sources.append(rows)
                 lengths.append(spectra.lengths)
                 levels.append(spectra.values)
@@ -80,7 +80,7 @@ class Front:
         return self.samples.derived(recordings, np.concatenate(sources), steps)
 
     def _pieces(
-        self, stream: StreamSettings, varied: bool, threads: int
+        self, stream: StreamSettings, varied: bool, keeps_loudness: bool, threads: int
     ) -> Iterator[tuple[Array, engine.Recordings, int]]:
         assert self.samples is not None
         samples, front_end, done = self.samples, self.front_end, 0
@@ -89,7 +89,6 @@ class Front:
         copies = varied * np.clip(most / count, LEAST_COPIES, COPIES)
         is_even = np.mean(sample.lengths == samples.statistics.typical_steps) > 0.5
         pause = front_end.samples_for(max(SOUND_LEAD, SOUND_QUIET)) if stream.trigger else 0
-        keeps_loudness = varied and loudness_tells(sample, samples.classes[samples.rows])
         varier = Varier(keeps_loudness, bool(stream.window or is_even), pause)
         for batch in engine.batches(samples.recordings, front_end.channels):
             require_spectra(front_end, batch.lengths, done, samples.names)

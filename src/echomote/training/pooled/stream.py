@@ -1,22 +1,26 @@
 """Makes a model's stream from its settings, and calibrates a trigger on the training recordings."""
 
+import math
 from dataclasses import dataclass
+from itertools import count, takewhile
 
 import numpy as np
 from scipy.signal import lfilter
 
 from echomote.engine import Recordings, pack
 from echomote.errors import InputError, warn
-from echomote.model import Array, Signal, limits
+from echomote.model import Array, Signal, changed, limits
 from echomote.model import stream as spec
 from echomote.model.front_end import COMPRESSION
 from echomote.model.stream import Stream, Trigger, Windows
-from echomote.training.rules import Picked, between, positive, whole
+from echomote.training.rules import Picked, between, one_of, positive, whole
 
 CALIBRATION_RECORDINGS = 500
 LONGEST_LEAD = 32  # samples that wait in RAM
 NOISE_MARGIN = 5.0  # deviations of a sensor's noise that never count as motion
 _QUARTILE_OF_NOISE = 0.78  # of the size of second differences, for white noise of unit deviation
+
+FEWEST_FRAMES, USUAL_FRAMES = 6, 24  # in a window
 
 SOUND_LEAD, SOUND_QUIET, LEAST_SOUND = 3, 10, 4  # spectra; a word's own pauses are shorter than 200 ms
 FAINTEST = 0.4  # of a gentle recording's highest level, which is 32 dB under it
@@ -31,12 +35,14 @@ class StreamSettings(Picked):
     trigger: bool | float = False
     smoothing: int = 1
     min_confidence: float | None = None
+    keep_samples: bool | None = None
 
     def __post_init__(self) -> None:
         for name in ("window", "hop"):
             whole(1, limits.MAX_STEPS).check_given(name, getattr(self, name))
         whole(1, spec.MAX_SMOOTHING).check("smoothing", self.smoothing)
         between(0, spec.MAX_CONFIDENCE).check_given("min_confidence", self.min_confidence)
+        one_of(True, False).check_given("keep_samples", self.keep_samples)
         if self.trigger:
             positive(100).check("trigger", self.trigger)
         if self.trigger and self.window:
@@ -45,6 +51,11 @@ class StreamSettings(Picked):
             raise InputError(f"{'hop' if self.hop else 'smoothing'} works on windows. Give window too.")
         if self.min_confidence and not (self.window or self.trigger):
             raise InputError("min_confidence works on a stream. Give window or trigger too.")
+
+    @property
+    def overlaps_much(self) -> bool:
+        """Whether windows had better share what they keep, than each have a state."""
+        return bool(self.window and self.hop and self.window > 2 * self.hop)
 
     def make(self, signal: Signal, recordings: Recordings, of_spectra: bool = False) -> Stream | None:
         cut: Windows | Trigger
@@ -57,6 +68,8 @@ class StreamSettings(Picked):
                     f"Cut the data as the device will: echomote.read(path, window={self.window})."
                 )
             cut = Windows(int(self.window), int(self.hop or self.window))
+            if self.overlaps_much if self.keep_samples is None else self.keep_samples:
+                cut = changed(cut, keep_samples=True)
         elif self.trigger and of_spectra:
             threshold = np.full(recordings.channels, _faintest(recordings, float(self.trigger)), np.int32)
             cut = Trigger(
@@ -132,3 +145,21 @@ def _departures(gesture: Array) -> Array:
 def _noise(gestures: list[Array]) -> Array | float:
     bends = np.abs(np.concatenate([np.diff(gesture, 2, axis=0) for gesture in gestures]))
     return np.quantile(bends, 0.25, axis=0) / _QUARTILE_OF_NOISE if len(bends) else 0.0
+
+
+def aligned_frames(window: int, hop: int, frame: int | None = None) -> tuple[int, int]:
+    """The shortest frame and the number of doublings, such that all divide the hop and windows can share them."""
+    slowest = max(1, window // FEWEST_FRAMES)
+
+    def rates(first: int) -> int:
+        return sum(
+            hop % each == 0 for each in takewhile(lambda each: each <= slowest, (first << n for n in count()))
+        )
+
+    def merit(first: int) -> tuple[int, float]:
+        return rates(first), -abs(math.log(first * USUAL_FRAMES / window))
+
+    first = frame or max(
+        (each for each in range(1, min(hop, slowest, limits.MAX_FRAME) + 1, 2) if hop % each == 0), key=merit
+    )
+    return first, max(1, min(rates(first), (limits.MAX_FRAME // first).bit_length()))

@@ -1,0 +1,138 @@
+"""Sets the threshold of events on background that the model did not learn from."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from echomote.compute.scan import Verdicts, count_events, portions, scan
+from echomote.errors import warn
+from echomote.model import Array, Events, Model, changed
+from echomote.model.probability import CERTAIN, as_threshold
+from echomote.model.stream import MAX_CONFIDENCE
+from echomote.training.events.background import MOST_HELD_OUT, Background, Run
+from echomote.training.rules import Picked, between, positive
+
+USUAL_RATE = 1.0  # false alarms an hour
+LEAST_CONFIDENCE, UNTESTED_CONFIDENCE = 0.5, 0.8  # the second is for where there is no background
+MOST_FOR_STRANGERS = 0.97  # as a sound that is played backwards may be an event
+TAIL = 12  # the worst alarms, whose spread says how much rarer ones would lie above them
+LEAST_SPREAD = 0.5  # of log odds, for each factor of e in the rate
+
+
+@dataclass(frozen=True)
+class Demand(Picked):
+    """ESNClassifier's docstring explains each."""
+
+    false_alarms_per_hour: float | None = None
+    min_confidence: float | None = None
+
+    def __post_init__(self) -> None:
+        positive(1e6).check_given("false_alarms_per_hour", self.false_alarms_per_hour)
+        between(0, MAX_CONFIDENCE).check_given("min_confidence", self.min_confidence)
+
+    @property
+    def rate(self) -> float:
+        return float(self.false_alarms_per_hour or USUAL_RATE)
+
+    def met(self, model: Model, background: Background, threads: int) -> tuple[Model, dict[str, Any]]:
+        """The model with its threshold, and notes on what that rests on."""
+        assert model.events is not None and model.decision is not None
+        if not background.held_out:
+            return _with_threshold(model, as_threshold(self.min_confidence or UNTESTED_CONFIDENCE)), {}
+        events, hours = model.events, background.hours(background.held_out)
+        held_out = [scan(model, portions(model, run), threads) for run in background.held_out]
+        thresholds = [
+            _for_count(held_out, events, self.rate * hours),
+            as_threshold(self.min_confidence or LEAST_CONFIDENCE),
+        ]
+        # What was held out may happen to be the calmer part.
+        learnt = [scan(model, portions(model, run), threads) for run in background.recorded]
+        thresholds.append(
+            _lowest_with(learnt, events, math.floor(self.rate * background.hours(background.recorded)))
+        )
+        if (
+            model.front_end
+        ):  # no background holds all the sounds that will be heard, but backwards it gives new ones
+            strangers = [scan(model, _backwards(model, run), threads) for run in background.held_out]
+            thresholds.append(
+                min(_for_count(strangers, events, self.rate * hours), as_threshold(MOST_FOR_STRANGERS))
+            )
+        threshold = min(max(thresholds), CERTAIN)
+        alarming = Counter(
+            answer for each in held_out for answer in each.answers[each.chances > CERTAIN // 2].tolist()
+        )
+        return _with_threshold(model, threshold), {
+            "false_alarms_per_hour": self.rate,
+            "learnt_hours": background.hours(background.recorded),
+            "held_out_hours": hours,
+            "held_out_by": background.parted_by,
+            "held_out_false_alarms": count_events(held_out, events, threshold),
+            "lowest_supported": 1 / hours,
+            "commonest_alarm": str(model.decision.labels[alarming.most_common(1)[0][0]])
+            if alarming
+            else None,
+        }
+
+
+def warn_of_support(notes: dict[str, Any]) -> None:
+    rate, hours, alarms = (
+        notes[name] for name in ("false_alarms_per_hour", "held_out_hours", "held_out_false_alarms")
+    )
+    if rate * hours < 1:
+        warn(
+            f"there is too little background for {rate:g} false alarm(s) an hour: the {60 * hours:.3g} minutes that "
+            f"were held out support {1 / hours:,.{1 if hours > 0.1 else 0}f} an hour. The threshold is extrapolated, "
+            f"and the true rate may be far higher. Record at least {1.2 / rate / MOST_HELD_OUT:.2g} hours."
+        )
+    if alarms > max(rate * hours, 0.5):
+        warn(
+            f"no threshold keeps to {rate:g} false alarm(s) an hour: even the highest gives {alarms / hours:.3g}, most "
+            f"often {notes['commonest_alarm']}. Look for real events in the background with `predict --events`; or, if "
+            "that class is no event, name it with --nothing."
+        )
+
+
+def _with_threshold(model: Model, threshold: int) -> Model:
+    return changed(model, stream=changed(model.stream, events=changed(model.events, threshold=threshold)))  # type: ignore[no-any-return]
+
+
+def _backwards(model: Model, run: Run) -> Iterator[Array]:
+    return (portion[::-1] for portion in portions(model, run))
+
+
+def _lowest_with(verdicts: Sequence[Verdicts], events: Events, allowed: int) -> int:
+    """The lowest threshold from which on there are at most so many events. It is above CERTAIN if there is none."""
+    chances = np.unique(np.concatenate([each.chances for each in verdicts]))[::-1].tolist()
+    # Far lower down, alarms run into one another and are fewer again. So it strides down before it bisects.
+    within, beyond = -1, 0
+    while beyond < len(chances) and count_events(verdicts, events, chances[beyond]) <= allowed:
+        within, beyond = beyond, 2 * beyond + 1
+    beyond = min(beyond, len(chances))
+    while beyond - within > 1:
+        middle = (within + beyond) // 2
+        is_within = count_events(verdicts, events, chances[middle]) <= allowed
+        within, beyond = (middle, beyond) if is_within else (within, middle)
+    return chances[beyond] + 1 if beyond < len(chances) else 1
+
+
+def _for_count(verdicts: Sequence[Verdicts], events: Events, expected: float) -> int:
+    """The threshold that should give so many alarms in as much new signal.
+
+    A new alarm is as likely to fall in any gap between these as above them all, so the k-th worst gives k. Above the
+    worst, their log odds are taken to thin out exponentially.
+    """
+
+    def odds_of(rank: int) -> float:
+        return float(logit(min(_lowest_with(verdicts, events, rank - 1), CERTAIN - 1) / CERTAIN))
+
+    if expected >= 1:
+        rank = math.floor(expected + 1e-9)
+        return as_threshold(expit(np.interp(expected, (rank, rank + 1), (odds_of(rank), odds_of(rank + 1)))))
+    odds = np.array([odds_of(rank) for rank in range(1, TAIL + 1)])
+    spread = max(float(np.mean(odds[:-1] - odds[-1])), LEAST_SPREAD)
+    return as_threshold(expit(odds[0] - spread * math.log(expected)))
