@@ -18,6 +18,7 @@ RUNS = (
     "wild",
     "front_ends",
     "sound",
+    "events",
     "perceptron",
     "perceptron --plots",
     "regression",

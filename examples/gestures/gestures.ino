@@ -1,7 +1,8 @@
 // Hold a button on pin 2 and make a gesture. docs/tutorial.md goes through it.
 //
 // As it stands, this logs each gesture as CSV. Once the model is installed, uncomment the next line,
-// and it prints each gesture's name instead, from exactly the same samples.
+// and it prints each gesture's name instead, from exactly the same samples. A model that was
+// trained with --background needs no button.
 // #include <gesture.h>
 #include "imu.h"
 
@@ -9,7 +10,21 @@ const uint8_t BUTTON = 2;
 const uint8_t CHANNELS = 6;
 const unsigned long PERIOD_MS = 20;
 
-#ifdef GESTURE_MODEL_ID
+#if defined(GESTURE_EVENTS)
+
+static gesture_stream_t stream;
+
+static void beginGesture() { gesture_stream_reset(&stream); }
+
+static void takeSample(unsigned long, const int16_t *sample) {
+  char label[GESTURE_LABEL_SIZE];
+  const int event = gesture_stream_push(&stream, sample);
+  if (event >= 0) Serial.println(gesture_label(event, label, sizeof label));
+}
+
+static void endGesture() {}
+
+#elif defined(GESTURE_MODEL_ID)
 
 static gesture_t state;
 
@@ -39,7 +54,11 @@ static void endGesture() { Serial.println(); }
 
 #endif
 
+#if defined(GESTURE_EVENTS)
+static bool pressed() { return true; }  // it listens for ever
+#else
 static bool pressed() { return digitalRead(BUTTON) == LOW; }
+#endif
 
 void setup() {
   pinMode(BUTTON, INPUT_PULLUP);

@@ -36,7 +36,7 @@ def evaluate(
             counted(len(hearing.logs), "logs"),
             [log.part for log in hearing.logs],
         )
-        warn_of_other_labels(scores)
+        warn_of_other_labels(scores, hearing.logs)
         about = {"recordings": len(hearing.logs), "channels": estimator.model_.signal.channels}
         facts, sections, print_scores = (
             event_facts(scores),

@@ -1,5 +1,6 @@
 """What `--events` adds to the commands that use a model: whole logs, run as the device runs them."""
 
+import difflib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from echomote.cli.output import print_table, say
 from echomote.errors import InputError, warn
 
 if TYPE_CHECKING:
+    from echomote.data import Log
     from echomote.estimators.hearing import Hearing
 
 _PANEL = "Events"
@@ -49,13 +51,20 @@ def event_columns(hearing: "Hearing") -> dict[str, Sequence[Any]]:
     }
 
 
-def warn_of_other_labels(scores: dict[str, Any]) -> None:
-    """A misspelt label would turn its events into false alarms."""
-    if others := list(scores["unseen_labels"]):
+def warn_of_other_labels(scores: dict[str, Any], logs: "Sequence[Log]") -> None:
+    """A misspelt label would turn its events into false alarms. That of a whole log is mostly just its file's name."""
+    events = list(scores["per_class"])
+    inside = {
+        each.label for log in logs for each in log.intervals if each.end - each.start < len(log.samples)
+    }
+    others = [
+        label
+        for label in scores["unseen_labels"]
+        if label in inside or difflib.get_close_matches(label.casefold(), [*map(str.casefold, events)], 1)
+    ]
+    if others:
         listed = ", ".join(others[:_LABELS_LISTED]) + " and more" * (len(others) > _LABELS_LISTED)
-        warn(
-            f"these labels count as background: {listed}. The model's events are: {', '.join(scores['per_class'])}."
-        )
+        warn(f"these labels count as background: {listed}. The model's events are: {', '.join(events)}.")
 
 
 def print_event_scores(scores: dict[str, Any]) -> None:

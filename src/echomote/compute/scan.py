@@ -77,17 +77,17 @@ def count_events(streams: Iterable[Verdicts], events: Events, threshold: int) ->
     return sum(len(Debouncer(events, threshold).reported(*each[1:]).places) for each in streams)
 
 
-def first_event(model: Model, recording: Array) -> tuple[int, Array, int]:
-    """Of a recording between two rests: its first event or else nothing, the scores behind that, and its events."""
+def first_event(model: Model, recording: Array) -> tuple[int, Array]:
+    """Of a recording between two rests: its first event or else nothing, and the scores behind that."""
     assert model.events is not None
     nothing, scanner = model.events.classes, Scanner(model)
     parts = [each for each in map(scanner.feed, portions(model, with_rest(model, recording))) if each]
     if not parts:  # it set off no trigger
-        return nothing, np.where(np.arange(nothing + 1) == nothing, 0, ABSENT), 0
+        return nothing, np.where(np.arange(nothing + 1) == nothing, 0, ABSENT)
     _, turns, table, _ = map(np.concatenate, zip(*parts, strict=True))
     answers = stream_answers(model, table)
     own = chances(model, table, answers)
     places, events, surest = Debouncer(model.events).reported(turns, answers, own)
     if not len(places):
-        return nothing, table[own.argmax()], 0
-    return int(events[0]), table[np.flatnonzero(own[: places[0] + 1] == surest[0])[-1]], len(places)
+        return nothing, table[own.argmax()]
+    return int(events[0]), table[np.flatnonzero(own[: places[0] + 1] == surest[0])[-1]]

@@ -146,7 +146,7 @@ def label_by_path(takes: list[Take], job: Job) -> None:
     labelled = inside or any(take.label for take in takes)
     asked = options.labels_from in ("folder", "name", "stem")
     by_path = options.task != "forecast" and (asked or (not labelled and options.task != "regress"))
-    naming.name_subjects(takes, not by_path, job)
+    naming.name_subjects(takes, not by_path or job.store is not None, job)  # a whole log needs no label
     several = any(len(logs) > 1 for take in takes for logs in take.sensors.values())
     if not inside and (several or not job.alone) and len(takes[0].sensors) == 1:
         job.notes.layout("several recordings a file" if several else "a file a recording")

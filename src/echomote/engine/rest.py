@@ -10,16 +10,16 @@ SETTLING = 64  # samples after which a trigger's resting level has caught up wit
 LOG_SPANS = 4  # a recording that is so many times the longest cut is a log, with rests of its own
 
 
-def is_log(model: Model, recording: Array) -> bool:
+def is_log(model: Model, samples: int) -> bool:
     assert model.stream is not None
-    return len(recording) >= LOG_SPANS * model.samples_for(model.stream.cut.longest)
+    return bool(samples >= LOG_SPANS * model.samples_for(model.stream.cut.longest))
 
 
 def with_rest(model: Model, recording: Array) -> Array:
     """A trigger answers only once the sensor has come to rest, and an event must pass through a window."""
     assert model.stream is not None
     cut = model.stream.cut
-    if is_log(model, recording) or (isinstance(cut, Windows) and not model.stream.events):
+    if is_log(model, len(recording)) or (isinstance(cut, Windows) and not model.stream.events):
         return recording
     if isinstance(cut, Windows):
         before = after = cut.length

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from echomote.compute.resources import using
 from echomote.compute.scan import first_event
+from echomote.engine.rest import is_log
 from echomote.engine.stream import best_answers
 from echomote.errors import warn, warn_of
 from echomote.estimators import inputs
@@ -18,6 +19,7 @@ from echomote.estimators.frames import unstacked
 from echomote.estimators.iterators import spill_recordings
 from echomote.estimators.spotting import spotting
 from echomote.estimators.teaching import TeachableEstimator
+from echomote.estimators.watch import watched
 from echomote.model import Array, Model
 from echomote.model.formats import POOLED_FRACTION
 from echomote.model.stream import Code
@@ -292,14 +294,17 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
         return np.stack(states) if getattr(X, "ndim", 0) > 1 and len(set(map(len, states))) == 1 else states
 
     def _played(self, X: Any) -> tuple[Array, Array]:
+        played, longest = [], 0
         with using(device=self.device):
-            played = [first_event(self.model_, each) for batch in self._batches(X) for each in batch]
-        answers, scores, counts = map(np.array, zip(*played, strict=True))
-        if (counts > 1).any():
+            for batch in watched(self._batches(X), self.model_.signal, self._notes):
+                played += [first_event(self.model_, each) for each in batch]
+                longest = max(longest, int(batch.lengths.max()))
+        if is_log(self.model_, longest):
             warn(
-                f"recording {counts.argmax()} holds {counts.max()} events, and gets only the first as its answer. "
+                f"a recording has {longest:,} samples, and gets only its first event as its answer. "
                 "To list all those of a log, use `events` (--events)."
             )
+        answers, scores = map(np.array, zip(*played, strict=True))
         return answers, scores
 
     def _log_odds(self, X: Any) -> Array:

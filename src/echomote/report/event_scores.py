@@ -93,7 +93,10 @@ def stream_facts(summary: Mapping[str, Any]) -> dict[str, str]:
     )
     facts = {"Stream": cut}
     if "events" in stream:
-        facts["Stream"] += f"; one report for each event whose probability reaches {stream['threshold']:.5g}"
+        digits = 3 if stream["threshold"] < 0.99 else 5
+        facts["Stream"] += (
+            f"; one report for each event whose probability reaches {stream['threshold']:.{digits}g}"
+        )
         facts["Events"] = ", ".join(stream["events"])
         facts["Nothing"] = ", ".join(stream["nothing"] + ["the background"] * bool(background))
     if not background:
@@ -103,7 +106,7 @@ def stream_facts(summary: Mapping[str, Any]) -> dict[str, str]:
         return facts | {"False alarms": f"unknown. {cure}"}
     asked, lowest = background["false_alarms_per_hour"], background["lowest_supported"]
     facts["False alarms"] = (
-        f"set for {asked:g} an hour; there were {background['held_out_false_alarms']:,} in "
+        f"set for {asked:g} an hour; it gave {background['held_out_false_alarms']:,} in "
         f"{duration(background['held_out_hours'])} of background, held out by {background['held_out_by']}"
     ) + f". That is too little: it supports {brief(lowest)} an hour" * (lowest > asked)
     return facts

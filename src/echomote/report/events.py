@@ -14,7 +14,7 @@ from echomote.report.event_scores import brief, class_table
 from echomote.report.figures import ACCENT, ALARM, MUTED, drawing, embed, short
 from echomote.training.events.scores import FALSE_ALARM, FOUND, MISSED, REPEAT, WRONG
 
-_THRESHOLDS = expit(np.arange(-2, 11.1, 0.5))
+_THRESHOLDS = expit(np.arange(-4, 11.1, 0.5))
 _LISTED, _DRAWN, _LOGS_DRAWN = 12, 6, 12
 _POINTS_DRAWN, _CHANNELS_DRAWN = 900, 10
 _MARKS = {FOUND: ("|", ACCENT), MISSED: ("o", "#bf8700"), WRONG: ("s", "#8250df"), REPEAT: ("+", "#57606a")}
@@ -56,8 +56,8 @@ def _trade(hearing: Hearing, scores: dict[str, Any]) -> Section:
             panel.plot(alarms, list(map(lost, swept)), ".-", color=MUTED)
             panel.plot(scores[key], lost(scores), "o", color=ACCENT, label="as it was run", clip_on=False)
             panel.set(xlabel=title, ylabel="% of the events not found", ylim=(0, None))
-            panel.set_xscale("symlog", linthresh=min(filter(None, alarms), default=1))
-            panel.set_xlim(left=0)
+            panel.set_xscale("symlog", linthresh=(least := min(filter(None, alarms), default=1)))
+            panel.set_xlim(-least / 10, 1.3 * max(*alarms, 10 * least))
             panel.xaxis.set_major_formatter("{x:g}")
             panel.legend()
         else:

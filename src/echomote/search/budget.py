@@ -28,13 +28,12 @@ class Budget:
     max_work: int | None = None  # its share of the work between two answers
     is_buffered: bool = False
 
-    def paced(self, seconds_an_answer: float | None, is_buffered: bool) -> "Budget":
+    def paced(self, seconds_an_answer: float | None, is_buffered: bool, share: float = 1) -> "Budget":
         if seconds_an_answer is None:
             return self
-        work = max(1, int(self.target.work_in(self.max_load * seconds_an_answer)))
-        return replace(
-            self, max_work=work, max_push=None if is_buffered else self.max_push, is_buffered=is_buffered
-        )
+        work = max(1, int(share * self.target.work_in(self.max_load * seconds_an_answer)))
+        push = None if is_buffered or self.max_push is None else max(1, int(share * self.max_push))
+        return replace(self, max_work=work, max_push=push, is_buffered=is_buffered)
 
     @property
     def max_time(self) -> int | None:

@@ -11,6 +11,10 @@ from echomote.training.front_end.design import KINDS
 from echomote.training.front_end_choice import IN_SAMPLES, with_front_end
 from echomote.training.job import Job
 from echomote.training.pooled.job import PooledJob
+from echomote.training.pooled.stream import StreamSettings
+
+# Of the time allowed, for a model that fills it with one answer: that varies with the data, and few are measured.
+SURE_SHARE = 0.98
 
 
 def wanted_front_end(own: str | None, wishes: Mapping[str, Any], study: Mapping[str, Any]) -> str:
@@ -61,7 +65,12 @@ def paced(budget: Budget | None, job: Job, parameters: Mapping[str, Any]) -> Bud
     if budget is None or not isinstance(job, PooledJob):
         return budget
     is_fast = job.front or (job.samples.sample_rate or 0) >= FAST_RATE
-    return budget.paced(job.seconds_an_answer(parameters), bool(is_fast))
+    share = (
+        SURE_SHARE
+        if job.counts_every_error or StreamSettings.of(job.in_steps(parameters)).overlaps_much
+        else 1
+    )
+    return budget.paced(job.seconds_an_answer(parameters), bool(is_fast), share)
 
 
 def fixed_in(wishes: Mapping[str, Any]) -> dict[str, Any]:

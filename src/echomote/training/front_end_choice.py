@@ -105,6 +105,10 @@ def _audition(
     shares = [taken(job, parameters, AUDITION_UNITS[-1]) for job in jobs]
     most = min(1, max(MOST_SHARE, min(shares, default=math.inf)))
     entries = [(job, parameters) for job, each in zip(jobs, shares, strict=True) if each <= most]
+    if (
+        raw.counts_every_error
+    ):  # all tell a few events from clips of the background, which says nothing of rare errors
+        entries = sorted(entries, key=lambda entry: _kind(entry[0]) != "mel")[:1]
     if jobs and not entries:
         warn(
             "no front end fits the budget, so the model takes the plain samples. For sound or vibration, "
@@ -122,8 +126,7 @@ def _audition(
         }
         entries = [entry for entry, score in zip(entries, scores, strict=True) if not _beats(best, score)]
         # Few speakers seldom show a clear lead, and mel costs no more than bands.
-        # Nor does the easy task of telling a few events from clips of the background.
-        if means.get("mel", 0) > means.get("bands", 0) + MEL_GAIN * (-1 if raw.counts_every_error else 1):
+        if means.get("mel", 0) > means.get("bands", 0) + MEL_GAIN:
             entries.sort(key=lambda entry: _kind(entry[0]) != "mel")
     front = entries[0][0].front if entries else None
     return front.front_end if front else None

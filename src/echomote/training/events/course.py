@@ -60,7 +60,7 @@ class Course:
         is_whole = len(np.unique(lessons.classes)) == len(class_weights)
         return cls(cutting, lessons, stage.rest, class_weights) if is_whole else None
 
-    def drill(self, signal: Signal, reservoir: Reservoir, threads: int) -> Drilled:
+    def drill(self, signal: Signal, reservoir: Reservoir, threads: int, rounds: int = ROUNDS) -> Drilled:
         rng, mined, classes, count = (
             np.random.default_rng(0),
             list[Lessons](),
@@ -83,7 +83,7 @@ class Course:
         standardiser = fit_standardiser(raw := features(self.lessons))
         table = in_deviations(standardiser, raw)
         weights, bias = solve()
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             scored = ((each, alarm(each)) for each in self.cutting.of_background(self.rest, rng))
             if (worst := highest(scored, max(1, int(MINED * len(self.lessons))))) is None:
                 break

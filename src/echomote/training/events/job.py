@@ -57,7 +57,9 @@ class Spotting(Classification):
         planner = Planner(self.examples, self.background, self.front, varier, length, threads)
         named = {name: parameters[name] for name in ("window", "hop", "trigger")}
         in_steps = {**super().in_steps(named), **({} if named["hop"] else {"hop": None})}
-        for course, examples in planner.courses(in_steps, Demand.of(parameters)):
+        for course, examples in planner.courses(
+            in_steps, Demand.of(parameters), not parameters["chosen_rings"]
+        ):
             job = replace(self, given=self.samples, cut=course.cutting.cut, course=course, examples=examples)
             yield job, self._naming(course.cutting.cut, parameters)
 

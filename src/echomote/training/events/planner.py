@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -32,10 +34,11 @@ from echomote.training.pooled.stream import StreamSettings
 from echomote.training.reservoir.draw import column_names
 from echomote.training.reservoir.settings import Settings
 
-SCOUT_UNITS, SCOUT_FRAMES = 96, 64
+SCOUT_UNITS, SCOUT_FRAMES, SCOUT_ROUNDS = 96, 64, 2
 MINED_SHARE = 0.25  # of the examples
 FOLDS, REHEARSED = 4, 300  # one fold of the events is held out, and laid in so many scenes
-NEEDED_LEAD = 0.02  # of the events, that a trigger must find beyond windows
+NEEDED_LEAD = 0.05  # of the events, that a trigger must find beyond windows
+STEADY_ALARMS = 8  # the two are compared at so many on the held-out background, as the very worst are luck
 
 
 class _Scouted(NamedTuple):
@@ -59,13 +62,13 @@ class Planner:
         """`clips` are in the reservoir's steps, and `length` is a typical event's in samples."""
         self._clips, self._background, self._front, self._threads = clips, background, front, threads
         self._nothing, rest = len(clips.labels) - 1, rest_in_steps(background, length, front, varier, threads)
-        self._stage = Stage(clips.recordings, clips.classes, rest, front is not None)
+        self._stage = Stage(clips.recordings, clips.classes, rest, front.front_end.bands if front else 0)
         self._weights = clips.weights[np.unique(clips.classes, return_index=True)[1]]
         plain = Signal(column_names("channel", None, rest.channels))
         self._signal = front.front_end.output(front.signal) if front else plain
 
-    def courses(self, named: Parameters, demand: Demand) -> Iterator[tuple[Course, Examples]]:
-        """The way that finds more events first; or only the one that was `named`."""
+    def courses(self, named: Parameters, demand: Demand, scouts: bool) -> Iterator[tuple[Course, Examples]]:
+        """The better way first, or only the one that was `named`. A chosen reservoir needs no `scouts`."""
         cuttings = [Cutting(cut, self._signal, self._nothing) for cut in self._cuts(named)]
         with serial_blas():
             scouted = self._ranked(cuttings, demand) if len(cuttings) > 1 else [_Scouted(cuttings[0], [])]
@@ -74,18 +77,21 @@ class Planner:
                 course = self._course(cutting, np.arange(len(self._clips.classes)))
                 if course is None and cutting is scouted[0].cutting:
                     raise InputError("some class never sets off the trigger. Lower trigger, or leave it out.")
-                examples = course and self._examples(course.lessons, mined or self._scout(course)[1])
+                hardest = self._scout(course)[1] if course and scouts and not mined else mined
+                examples = course and self._examples(course.lessons, hardest)
             if course and examples:
                 yield course, examples
 
     def _cuts(self, named: Parameters) -> list[Windows | Trigger]:
         StreamSettings.of(named)
         events, cuts = (
-            pack(map(self._stage.read, framing.some(self._stage.events))),
+            pack(map(self._stage.read, chain(*framing.some(self._stage)))),
             list[Windows | Trigger](),
         )
         if window := named["window"]:
-            return [framing.with_stir(Windows(window, named["hop"] or framing.natural_hop(window)), events)]
+            return [
+                framing.with_stir(Windows(window, named["hop"] or framing.natural_hop(window)), self._stage)
+            ]
 
         def triggered() -> Windows | Trigger:
             stream = StreamSettings(trigger=named["trigger"] or True).make(
@@ -96,7 +102,7 @@ class Planner:
 
         if named["trigger"]:
             return [triggered()]
-        cuts.append(framing.with_stir(framing.natural_windows(self._stage), events))
+        cuts.append(framing.with_stir(framing.natural_windows(self._stage), self._stage))
         with suppress(InputError), warnings.catch_warnings(action="ignore"):  # it is only on trial
             cuts.append(triggered())
         return cuts
@@ -111,6 +117,13 @@ class Planner:
         held_out = clips.rows[places[(clips.folds(FOLDS, places) or stratified_folds(classes, FOLDS, 0))[0]]]
         firsts = np.unique(clips.classes, return_index=True)[1]
         training = np.union1d(np.setdiff1d(np.arange(len(clips.classes)), held_out), firsts)
+
+        hours = self._background.hours(self._background.held_out)
+        demand = (
+            replace(demand, false_alarms_per_hour=max(demand.rate, STEADY_ALARMS / hours))
+            if hours
+            else demand
+        )
 
         def audition(cutting: Cutting) -> _Scouted:
             if (course := self._course(cutting, training)) is None:
@@ -136,7 +149,7 @@ class Planner:
             precision="int",
             max_steps=cut.longest,
         )
-        drilled = course.drill(*examples.draw(settings, 0), self._threads)
+        drilled = course.drill(*examples.draw(settings, 0), self._threads, SCOUT_ROUNDS)
         model = assemble(examples, drilled, drilled.solved, 8)
         return changed(model, stream=framing.stream_of(cut, model.signal, self._nothing)), drilled.mined
 

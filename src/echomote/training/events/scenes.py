@@ -14,6 +14,7 @@ from echomote.model import Array
 CORE = (0.025, 0.5, 0.975)  # the shares of an event's energy at its start, its middle and its end
 FLOOR = 0.15  # the quantile of a recording's energy, or of a band, that is no part of the event
 PACE, GAIN = 0.1, 0.12  # deviations of their logarithms
+WARP, TILT = 0.04, 0.08  # the same, for a spectrum's frequencies and for the levels at its two ends
 AT_REST, NEAR_ANOTHER = 0.3, 0.25  # shares of the surroundings; the others are background
 TRIMMED = 0.5  # the share of the sides that lose some of the recording's own margin
 OVERLAID, MOST_OVERLAID = (
@@ -33,20 +34,20 @@ class Scene:
 class Stage:
     """Knows where in a recording its event lies, and what may come before and after."""
 
-    def __init__(self, recordings: Any, classes: Array, rest: Recordings, of_spectra: bool) -> None:
-        """The last class is nothing, and `rest` is the background."""
-        self.recordings, self.classes, self.rest, self._of_spectra = recordings, classes, rest, of_spectra
+    def __init__(self, recordings: Any, classes: Array, rest: Recordings, bands: int) -> None:
+        """The last class is nothing, and `rest` is the background. Spectra have `bands` for each channel."""
+        self.recordings, self.classes, self.rest, self._bands = recordings, classes, rest, bands
         self.events = np.flatnonzero(classes != classes.max())
         some = [self._departure(self.read(row)) for row in self.events[:: -(-len(self.events) // 200)]]
         self._weights = 1 / np.maximum(np.square(np.concatenate(some)).mean(axis=0), 1e-30)
-        if of_spectra:  # bands share a scale, and an empty one must not be blown up
+        if bands:  # bands share a scale, and an empty one must not be blown up
             self._weights = np.ones_like(self._weights)
 
     def read(self, row: int) -> Array:
         return np.asarray(detached(as_recording(self.recordings[int(row)], row, None)), np.float32)
 
     def _departure(self, steps: Array) -> Array:
-        if self._of_spectra:
+        if self._bands:
             return np.maximum(steps - np.sort(steps, axis=0)[int(FLOOR * len(steps))], 0)
         return steps.astype(np.float64) - uniform_filter1d(steps, len(steps) // 2 + 1, axis=0, mode="nearest")
 
@@ -72,7 +73,7 @@ class Stage:
         steps, energy = steps[kept], energy[kept]
         before, after = self._side(steps[::-1], room, rng, True)[::-1], self._side(steps, room, rng, False)
         whole = np.concatenate([before, steps, after])
-        if not self._of_spectra and rng.random() < OVERLAID:
+        if not self._bands and rng.random() < OVERLAID:
             under = self._stretch(len(whole), rng)
             under = under - under.mean(axis=0)
             sizes = [float(np.var(each, axis=0) @ self._weights) for each in (steps, under)]
@@ -83,16 +84,19 @@ class Stage:
         return Scene(whole, gathered, int(gathered.searchsorted(0.5)))
 
     def _varied(self, steps: Array, rng: np.random.Generator) -> Array:
-        """Spectra come from sounds that were varied already."""
-        if self._of_spectra:
-            return steps
+        """Spectra come from sounds that were varied in loudness and noise already, and get another voice."""
         paced = at_pace(steps, np.exp(rng.normal(0, PACE)))
-        level = np.median(steps, axis=0)
-        return level + (paced - level) * np.float32(np.exp(rng.normal(0, GAIN)))
+        if not self._bands:
+            level = np.median(steps, axis=0)
+            return level + (paced - level) * np.float32(np.exp(rng.normal(0, GAIN)))
+        places = np.minimum(np.arange(self._bands) * np.exp(rng.normal(0, WARP)), self._bands - 1)
+        warped = _between(paced.reshape(-1, self._bands).T, places).T
+        tilted = warped * np.exp(np.linspace(*rng.normal(0, TILT, 2), self._bands), dtype=np.float32)
+        return np.rint(tilted).reshape(paced.shape)
 
     def _side(self, steps: Array, room: int, rng: np.random.Generator, backwards: bool) -> Array:
         """What follows these steps; if they run `backwards`, so does it."""
-        rest = np.sort(steps, axis=0)[int(FLOOR * len(steps))] if self._of_spectra else steps[-1]
+        rest = np.sort(steps, axis=0)[int(FLOOR * len(steps))] if self._bands else steps[-1]
         side, kind = np.tile(rest, (room, 1)), rng.random()
         if kind < AT_REST:
             return side
@@ -121,8 +125,10 @@ class Stage:
 
 
 def at_pace(steps: Array, pace: float) -> Array:
-    if len(steps) < 2:
-        return steps
-    places = np.linspace(0, len(steps) - 1, max(2, round(len(steps) / pace)))
-    low = np.minimum(places.astype(int), len(steps) - 2)
-    return steps[low] + (steps[low + 1] - steps[low]) * (places - low).astype(np.float32)[:, None]
+    return _between(steps, np.linspace(0, len(steps) - 1, max(1, round(len(steps) / pace))))
+
+
+def _between(rows: Array, places: Array) -> Array:
+    low = places.astype(int)
+    gaps = rows.take(low + 1, axis=0, mode="clip") - rows[low]
+    return rows[low] + gaps * (places - low).astype(np.float32)[:, None]  # type: ignore[no-any-return]

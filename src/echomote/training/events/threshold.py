@@ -32,7 +32,7 @@ class Demand(Picked):
     min_confidence: float | None = None
 
     def __post_init__(self) -> None:
-        positive(1e6).check_given("false_alarms_per_hour", self.false_alarms_per_hour)
+        positive(1e9).check_given("false_alarms_per_hour", self.false_alarms_per_hour)
         between(0, MAX_CONFIDENCE).check_given("min_confidence", self.min_confidence)
 
     @property
