@@ -155,7 +155,8 @@ def gestures(folder: Path) -> str:
     count = pooled(every, "events")
     return (
         f"{table(header, rows)}\n\nIn all, {pooled(every, 'found') / count:.1%} were found, with "
-        f"{pooled(every, 'extra') / count:.1%} extra events. The test background is {daily['background_hours']:.1f} hours."
+        f"{pooled(every, 'extra') / count:.1%} extra events. "
+        f"The test background is {daily['background_hours']:.1f} hours."
     )
 
 

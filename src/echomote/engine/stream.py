@@ -68,7 +68,7 @@ class Debouncer:
 
     def __init__(self, events: Events, threshold: int | None = None) -> None:
         self.threshold, self._events = events.threshold if threshold is None else threshold, events
-        self._last_turn = self._last_sure = self._held_until = -2
+        self._last_turn = self._held_until = -2
         self._running: int | None = None
         self._surest: tuple[int, int] | None = None  # the answer and its chance, while an event is awaited
         self._due = 0
@@ -86,12 +86,11 @@ class Debouncer:
         return Reported(*np.array(found, np.int64).reshape(-1, 3).T)
 
     def _take(self, turn: int, answer: int, chance: int) -> tuple[int, int] | None:
-        is_sure = chance >= self.threshold
-        if turn != self._last_turn + 1:
+        is_sure, follows, self._last_turn = chance >= self.threshold, turn == self._last_turn + 1, turn
+        if not follows:
             self._surest = None
-        if turn != self._last_sure + 1 or not is_sure:
+        if not (follows and is_sure):
             self._running = None
-        self._last_turn, self._last_sure = turn, turn if is_sure else self._last_sure
         if self._surest is None:
             if not is_sure or turn <= self._held_until or answer == self._running:
                 return None

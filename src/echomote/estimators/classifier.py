@@ -19,7 +19,6 @@ from echomote.estimators.frames import unstacked
 from echomote.estimators.iterators import spill_recordings
 from echomote.estimators.spotting import spotting
 from echomote.estimators.teaching import TeachableEstimator
-from echomote.estimators.watch import watched
 from echomote.model import Array, Model
 from echomote.model.formats import POOLED_FRACTION
 from echomote.model.stream import Code
@@ -296,7 +295,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
     def _played(self, X: Any) -> tuple[Array, Array]:
         played, longest = [], 0
         with using(device=self.device):
-            for batch in watched(self._batches(X), self.model_.signal, self._notes):
+            for batch in self._batches(X):
                 played += [first_event(self.model_, each) for each in batch]
                 longest = max(longest, int(batch.lengths.max()))
         if is_log(self.model_, longest):

@@ -151,18 +151,25 @@ class Growing(ChosenRings):
                 name: Choice(sorted(each, key=lambda option: option != first[name]))
                 for name, each in options.items()
             }
+        elif self.stream.overlaps_much:
+            space["frame"] = Choice([None, 1])
         return space
 
     def starts(self) -> list[Params]:
         """Stored frames are quicker and allow segments, but take RAM, and leave the work to the last push."""
+        # Frames that divide an odd hop may be too slow for the signal.
+        is_coarse = not self.job.front and self.complete({"keep_frames": True}).get("frame", 1) > 1
+        finest: list[Params] = [{"frame": 1}] * is_coarse
         if self.allowed.max_work and (self.stream.window or self.stream.trigger):
-            return [{"keep_frames": False} | MANY_TAPS] * (not self.job.in_steps(self.own)["keep_frames"])
+            return finest + [{"keep_frames": False} | MANY_TAPS] * (
+                not self.job.in_steps(self.own)["keep_frames"]
+            )
         stored = self.complete({"keep_frames": True, "segments": SEGMENTS})
         offer = self._rings(stored)
         sources = sources_for(offer.settings, self.statistics)
         ends = [Chosen(source, 0, tuple(range(0, offer.width, 2))) for source in (sources[0], sources[-1])]
         is_tight = self.estimate(self.with_rings(stored, ends)).ram_bytes > self.allowed.max_ram
-        return [{"keep_frames": False} | MANY_TAPS] * bool(is_tight)
+        return finest + [{"keep_frames": False} | MANY_TAPS] * bool(is_tight)
 
     def complete(self, params: Params) -> Params:
         """Windows can share stored frames only where those divide the hop."""
@@ -173,10 +180,15 @@ class Growing(ChosenRings):
         return super().complete(params)
 
     def best_guess(self, ladders: Sequence[Ladder]) -> Ladder:
-        """None is known to be better than another; but the first lets windows share, so it must be clearly beaten."""
-        best = max(ladders, key=lambda each: float(each.scores[0].parts.mean()))
-        is_close = best.scores[0].lead_over(ladders[0].scores[0]) <= NEEDED_GAIN
-        return ladders[0] if self.stream.overlaps_much and is_close else best
+        """None is known to be better than another; but one whose windows share their frames must be clearly beaten."""
+        ranked = sorted(ladders, key=lambda each: -float(each.scores[0].parts.mean()))
+        for ladder in ranked if self.stream.overlaps_much else ():
+            if (
+                ladder.sizes[0].get("keep_frames")
+                and ranked[0].scores[0].lead_over(ladder.scores[0]) <= NEEDED_GAIN
+            ):
+                return ladder
+        return ranked[0]
 
     def _lone_tap(self) -> Params:
         """Where RAM cannot keep the spectra as they come, many rings on one slower tap beat a few on several."""

@@ -14,7 +14,7 @@ HOUR = 3600
 SHORT_LOG = 4  # times an event's length; such logs are joined end to end
 MANY_LOGS = 10  # fewer may each be another kind of background, so each is parted in time
 LEAST_HELD_OUT, MOST_HELD_OUT = 0.25, 0.5
-TELLING_ALARMS = 10  # that the held-out part should be allowed
+TELLING_ALARMS = 30  # that the held-out part should be allowed
 
 
 @dataclass(frozen=True)

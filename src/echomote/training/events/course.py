@@ -15,11 +15,12 @@ from echomote.training.events.scenes import Stage
 from echomote.training.pooled.standardise import fit_standardiser, in_deviations, scores_of
 from echomote.training.ridge import require_memory
 
-FEWEST_SCENES, MOST_SCENES = 1500, 3000  # of events; there are half as many of nothing
+FEWEST_SCENES, MOST_SCENES = 1000, 3000  # of events; there are half as many of nothing
 SCENES_A_CLASS = 8  # at least
 MOST_VALUES = 1 << 24  # of the lessons, roughly
 ROUNDS, MINED = 3, 0.3  # of looking for false alarms; and those kept in each, against the lessons
-PENALTY, SHRINKAGE = 100.0, 0.05  # the lessons are near copies of few recordings, so it is held well back
+# The lessons are near copies of few recordings, so the readout is held well back.
+PENALTY, PENALTY_A_FEATURE, SHRINKAGE = 100, 1 / 8, 0.05
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,14 @@ class Course:
             reservoir.features,
         )
         require_memory(2 * count**2 + 6 * len(classes) * count, f"a readout of {count:,} features")
+        penalty = PENALTY + PENALTY_A_FEATURE * count
 
         def features(of: Lessons) -> Array:
             return compute.features(signal, reservoir, of.recordings, threads)
 
         def solve() -> tuple[Array, Array]:
             targets = np.eye(len(self.class_weights))[classes]
-            return fit_logistic(table, targets, self.class_weights[classes], PENALTY, SHRINKAGE)
+            return fit_logistic(table, targets, self.class_weights[classes], penalty, SHRINKAGE)
 
         def alarm(of: Lessons) -> Array:
             scores = scores_of(standardiser, features(of), weights.T, bias)
@@ -92,5 +94,5 @@ class Course:
             classes = np.append(classes, worst.classes)
             weights, bias = solve()
         return Drilled(
-            signal, reservoir, standardiser, Solved("logistic", PENALTY, weights, bias, 1.0), mined
+            signal, reservoir, standardiser, Solved("logistic", penalty, weights, bias, 1.0), mined
         )

@@ -39,6 +39,11 @@ def natural_windows(stage: Stage) -> Windows:
     return Windows(hop * round(wanted / hop), hop)
 
 
+def briefest(stage: Stage) -> float:
+    """The usual length of the shortest class of events."""
+    return float(min(np.median([np.ptp(stage.core(row)) + 1 for row in rows]) for rows in some(stage)))
+
+
 def natural_hop(length: float) -> int:
     return 1 << max(0, round(math.log2(length / HOPS)))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from echomote.compute import thread_count
 from echomote.compute.threads import serial_blas
+from echomote.data.sample import scattered
 from echomote.engine import Recordings
 from echomote.model import Array, FrontEnd, Signal
 from echomote.model.stream import Stream, Trigger, Windows
@@ -119,10 +120,10 @@ class Spotting(Classification):
         if self.course is None:
             return next(self.ways(parameters))[0].fit(parameters)
         model, notes, _ = super().fit(parameters)
+        events, threads = self.timed_recordings(), thread_count(parameters["n_jobs"])
+        known = map(events.__getitem__, scattered(len(events), framing.EXAMINED).tolist())
         with serial_blas():
-            model, found = Demand.of(parameters).met(
-                model, self.background, thread_count(parameters["n_jobs"])
-            )
+            model, found = Demand.of(parameters).met(model, self.background, threads, known)
         if found:
             warn_of_support(found)
         return Fitted(model, notes | ({"background": found} if found else {}))

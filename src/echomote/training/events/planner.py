@@ -37,7 +37,8 @@ from echomote.training.reservoir.settings import Settings
 SCOUT_UNITS, SCOUT_FRAMES, SCOUT_ROUNDS = 96, 64, 2
 MINED_SHARE = 0.25  # of the examples
 FOLDS, REHEARSED = 4, 300  # one fold of the events is held out, and laid in so many scenes
-NEEDED_LEAD = 0.05  # of the events, that a trigger must find beyond windows
+NEEDED_LEAD = 0.05  # of the events, that a trigger must find beyond windows; and half of those that they miss
+WIDEST = 8  # times the briefest class; longer windows would miss its repetitions, which no scene shows
 STEADY_ALARMS = 8  # the two are compared at so many on the held-out background, as the very worst are luck
 
 
@@ -135,8 +136,11 @@ class Planner:
             return _Scouted(cutting, mined, self._rehearse(model.behind_front_end, held_out))
 
         windows = audition(cuttings[0])
-        trigger = audition(cuttings[1]) if windows.found + NEEDED_LEAD < 1 else _Scouted(cuttings[1], [])
-        return [trigger, windows] if trigger.found > windows.found + NEEDED_LEAD else [windows, trigger]
+        needed = windows.found + max(NEEDED_LEAD, (1 - windows.found) / 2)
+        if cuttings[0].cut.longest > WIDEST * framing.briefest(self._stage):
+            needed = windows.found - NEEDED_LEAD
+        trigger = audition(cuttings[1]) if needed < 1 else _Scouted(cuttings[1], [])
+        return [trigger, windows] if trigger.found > needed else [windows, trigger]
 
     def _scout(self, course: Course) -> tuple[Model, list[Lessons]]:
         cut, examples = course.cutting.cut, self._examples(course.lessons, [])

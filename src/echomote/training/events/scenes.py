@@ -13,10 +13,12 @@ from echomote.model import Array
 
 CORE = (0.025, 0.5, 0.975)  # the shares of an event's energy at its start, its middle and its end
 FLOOR = 0.15  # the quantile of a recording's energy, or of a band, that is no part of the event
+VARIED = 0.7  # the share of the scenes; were it all, the smoothness of interpolation would mark the events
 PACE, GAIN = 0.1, 0.12  # deviations of their logarithms
 WARP, TILT = 0.04, 0.08  # the same, for a spectrum's frequencies and for the levels at its two ends
 AT_REST, NEAR_ANOTHER = 0.3, 0.25  # shares of the surroundings; the others are background
 TRIMMED = 0.5  # the share of the sides that lose some of the recording's own margin
+CUT_SHORT, MOST_CUT = 0.1, 0.12  # the share that lose all of it, and then up to so much of the event
 OVERLAID, MOST_OVERLAID = (
     0.3,
     0.3,
@@ -62,13 +64,11 @@ class Stage:
 
     def scene(self, row: int, room: int, rng: np.random.Generator) -> Scene:
         """With `room` steps of surroundings on each side."""
-        steps = self._varied(self.read(row), rng)
+        steps = self._varied(self.read(row), rng) if rng.random() < VARIED else self.read(row)
         energy = self.energy(steps)
         start, _, end = np.cumsum(energy).searchsorted(CORE)
-        margins = [
-            int(each * rng.uniform(0, 0.8)) * (rng.random() < TRIMMED)
-            for each in (start, len(steps) - 1 - end)
-        ]
+        core = 0 if self._bands else int(end - start)  # what is left of a word is too often another word
+        margins = [_trimmed(int(each), core, rng) for each in (start, len(steps) - 1 - end)]
         kept = slice(margins[0], len(steps) - margins[1])
         steps, energy = steps[kept], energy[kept]
         before, after = self._side(steps[::-1], room, rng, True)[::-1], self._side(steps, room, rng, False)
@@ -91,7 +91,9 @@ class Stage:
             return level + (paced - level) * np.float32(np.exp(rng.normal(0, GAIN)))
         places = np.minimum(np.arange(self._bands) * np.exp(rng.normal(0, WARP)), self._bands - 1)
         warped = _between(paced.reshape(-1, self._bands).T, places).T
-        tilted = warped * np.exp(np.linspace(*rng.normal(0, TILT, 2), self._bands), dtype=np.float32)
+        tilted = warped * np.exp(
+            np.linspace(rng.normal(0, TILT), rng.normal(0, TILT), self._bands), dtype=np.float32
+        )
         return np.rint(tilted).reshape(paced.shape)
 
     def _side(self, steps: Array, room: int, rng: np.random.Generator, backwards: bool) -> Array:
@@ -122,6 +124,14 @@ class Stage:
         return (
             found if len(found) == length else np.pad(found, ((0, length - len(found)), (0, 0)), mode="edge")
         )
+
+
+def _trimmed(margin: int, core: int, rng: np.random.Generator) -> int:
+    """The steps to take from one side of a recording."""
+    kind = rng.random()
+    if kind < CUT_SHORT and core:
+        return margin + int(core * rng.uniform(0, MOST_CUT))
+    return int(margin * rng.uniform(0, 0.8)) if kind < TRIMMED else 0
 
 
 def at_pace(steps: Array, pace: float) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from echomote.compute.scan import Verdicts, count_events, portions, scan
+from echomote.engine.rest import with_rest
 from echomote.errors import warn
 from echomote.model import Array, Events, Model, changed
 from echomote.model.probability import CERTAIN, as_threshold
@@ -19,7 +20,8 @@ from echomote.training.rules import Picked, between, positive
 
 USUAL_RATE = 1.0  # false alarms an hour
 LEAST_CONFIDENCE, UNTESTED_CONFIDENCE = 0.5, 0.8  # the second is for where there is no background
-MOST_FOR_STRANGERS = 0.97  # as a sound that is played backwards may be an event
+LOST_TO_STRANGERS, MOST_FOR_STRANGERS = 0.1, 0.97  # the share of the known events, and the probability
+MIRRORED = 0.15  # the share of strangers' alarms that may be as strong as a usual event
 TAIL = 12  # the worst alarms, whose spread says how much rarer ones would lie above them
 LEAST_SPREAD = 0.5  # of log odds, for each factor of e in the rate
 
@@ -39,8 +41,10 @@ class Demand(Picked):
     def rate(self) -> float:
         return float(self.false_alarms_per_hour or USUAL_RATE)
 
-    def met(self, model: Model, background: Background, threads: int) -> tuple[Model, dict[str, Any]]:
-        """The model with its threshold, and notes on what that rests on."""
+    def met(
+        self, model: Model, background: Background, threads: int, known: Iterable[Array] = ()
+    ) -> tuple[Model, dict[str, Any]]:
+        """The model with its threshold, and notes on what that rests on. `known` are recordings of events."""
         assert model.events is not None and model.decision is not None
         if not background.held_out:
             return _with_threshold(model, as_threshold(self.min_confidence or UNTESTED_CONFIDENCE)), {}
@@ -55,13 +59,8 @@ class Demand(Picked):
         thresholds.append(
             _lowest_with(learnt, events, math.floor(self.rate * background.hours(background.recorded)))
         )
-        if (
-            model.front_end
-        ):  # no background holds all the sounds that will be heard, but backwards it gives new ones
-            strangers = [scan(model, _backwards(model, run), threads) for run in background.held_out]
-            thresholds.append(
-                min(_for_count(strangers, events, self.rate * hours), as_threshold(MOST_FOR_STRANGERS))
-            )
+        if model.front_end and (known := list(known)):
+            thresholds.append(self._for_strangers(model, background, known, threads))
         threshold = min(max(thresholds), CERTAIN)
         alarming = Counter(
             answer for each in held_out for answer in each.answers[each.chances > CERTAIN // 2].tolist()
@@ -77,6 +76,20 @@ class Demand(Picked):
             if alarming
             else None,
         }
+
+    def _for_strangers(self, model: Model, background: Background, known: list[Array], threads: int) -> int:
+        """No background holds all the sounds that will be heard, but backwards it gives new ones."""
+        assert model.events is not None
+        strangers = [scan(model, _backwards(model, run), threads) for run in background.held_out]
+        peaks = [
+            scan(model, portions(model, with_rest(model, each))).chances.max(initial=0) for each in known
+        ]
+        bearable, usual = np.quantile(peaks, [LOST_TO_STRANGERS, 0.5]).astype(int).tolist()
+        as_strong, alarming = (count_events(strangers, model.events, each) for each in (usual, usual // 2))
+        if as_strong > max(MIRRORED * alarming, 2):  # they are events, as a falling tone becomes a rising one
+            return 0
+        wanted = _for_count(strangers, model.events, self.rate * background.hours(background.held_out))
+        return min(wanted, bearable, as_threshold(MOST_FOR_STRANGERS))
 
 
 def warn_of_support(notes: dict[str, Any]) -> None:
