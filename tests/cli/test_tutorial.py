@@ -9,6 +9,7 @@ import needs
 import numpy as np
 from boards import SerialBoard, build_sketch
 from strategies import waves
+from streams_data import daily
 
 ROOT = Path(__file__).parent.parent.parent
 GESTURES = ["circle", "shake", "tap"]
@@ -53,7 +54,7 @@ def test_from_logging_to_a_sketch_that_prints_gestures(echomote, tmp_path, monke
     for label, name in enumerate(GESTURES):
         Path(f"recordings/{name}.csv").write_text("".join(map(as_logged, X[label:60:3])), newline="")
     commands = re.findall(r"```sh\nechomote (.*)\n```", (ROOT / "docs/tutorial.md").read_text())
-    outputs = {line.split()[0]: echomote(*shlex.split(line.replace("~/", ""))).out for line in commands}
+    outputs = {line.split()[0]: echomote(*shlex.split(line.replace("~/", ""))).out for line in commands[:4]}
     assert list(outputs) == ["inspect", "train", "verify", "export"]
     assert "circle (20), shake (20), tap (20)" in outputs["inspect"] and "50 Hz" in outputs["inspect"]
     assert "60 of 60 match Python exactly" in outputs["verify"] and Path("gesture.html").exists()
@@ -61,3 +62,28 @@ def test_from_logging_to_a_sketch_that_prints_gestures(echomote, tmp_path, monke
     sketch.write_text(sketch.read_text().replace("// #include <gesture.h>", "#include <gesture.h>"))
     printed = press_button(sketch, X[61], tmp_path / "build", [tmp_path / "Arduino/libraries/gesture"])
     assert printed == f"{GESTURES[y[61]]}\r\n"
+
+    def carried(minutes, seed):
+        return np.rint(
+            300 * np.hstack([daily(minutes, seed), daily(minutes, seed + 1)]) - [0, 0, 2940] * 2
+        ).astype(int)
+
+    Path("daily").mkdir()
+    Path("daily/monday.csv").write_text(as_logged(carried(15, 0)), newline="")
+    Path("other_day.csv").write_text(as_logged(carried(5, 2)), newline="")
+    train, evaluate, _ = (
+        echomote(*shlex.split(line.replace("~/", ""))) for line in [*commands[4:], commands[3]]
+    )
+    assert (
+        "set for 10 an hour" in train.out
+        and train.err.count("warning") == 0
+        and "in 5.0 minutes" in evaluate.out
+    )
+    rest = np.zeros((60, 6), int)
+    (sketch.parent / "imu.h").write_text(
+        REPLAY % ",".join(map(str, np.vstack([rest, X[60], rest, X[61], rest]).ravel()))
+    )
+    with SerialBoard(
+        build_sketch(sketch, tmp_path / "build", libraries=[tmp_path / "Arduino/libraries/gesture"])
+    ) as board:
+        assert board.run(5).decode().split() == [GESTURES[y[60]], GESTURES[y[61]]]

@@ -72,6 +72,14 @@ def test_a_channel_that_only_has_noise_keeps_nothing_awake():
     assert len(model.hear(with_noise(daily(2, vigour=0))).verdicts[0].turns) < 20
 
 
+def test_a_sensors_counts_are_taken_as_they_are():
+    X, y = recorded(15)
+    model = fit(
+        [np.rint(100 * each) for each in X], y, np.rint(100 * daily(2)), false_alarms_per_hour=200, window=40
+    )
+    assert model.model_.signal.counts.raw
+
+
 def test_it_survives_its_file_and_a_pickle(model, tmp_path):
     em.save(model, tmp_path / "m.mote")
     log, (X, y) = performed(10), recorded(4, labels=["_idle"])

@@ -1,6 +1,7 @@
 """What firmware calls beside `push`: the queue, with a real timer interrupt and with threads, and the probabilities."""
 
 import subprocess
+from itertools import pairwise
 from pathlib import Path
 
 import needs
@@ -161,7 +162,7 @@ def test_a_queue_that_an_avr_cannot_index_does_not_compile(model, tmp_path):
 def test_the_chips_probabilities_are_pythons(settings, target):
     X, y = waves()
     model = em.ESNClassifier(units=16, **settings).fit(X, y)
-    scores = model.scores([one[:20] + other[:20] for one, other in zip(X, X[1:], strict=False)] + X)
+    scores = model.scores([one[:20] + other[:20] for one, other in pairwise(X)] + X)
     main = """#include "m.h"\n#include "probe.h"
     void probe_main(void) {
         for (;;) {

@@ -4,11 +4,12 @@ from typing import Any
 
 from echomote.cli.output import print_table, say
 from echomote.cli.tasks import Task, task_name_of
-from echomote.report.event_scores import stream_facts, stream_summary
 from echomote.report.front import VARIED_IN_WORDS, choice_in_words, front_table, time_in_words
 
 
 def model_summary(estimator: Any, task: Task) -> dict[str, Any]:
+    from echomote.report.event_scores import stream_summary
+
     model, notes = estimator.model_, estimator.notes_
     defaults = type(estimator)().get_params()
     summary = {
@@ -63,6 +64,8 @@ def model_summary(estimator: Any, task: Task) -> dict[str, Any]:
 
 
 def model_facts(summary: dict[str, Any]) -> dict[str, str]:
+    from echomote.report.event_scores import stream_facts
+
     kind = f"{summary['estimator']}, {summary['precision']}"
     if "units" in summary:
         number = "float" if summary["precision"] == "float" else f"{summary['state_bits']}-bit"

@@ -95,6 +95,9 @@ class Examples:
         made.labels, made.names, made.is_copy = labels or self.labels, None, None
         made.rows = made._sample_rows()  # noqa: SLF001
         made._measure(made._packed_sample())  # noqa: SLF001
+        made.statistics.counts = (
+            self.statistics.counts
+        )  # a sensor's own counts stay so, though copies are interpolated
         return made
 
     def few(self, count: int) -> Self:
