@@ -140,6 +140,24 @@ def test_a_plain_stream_says_that_its_false_alarms_are_unknown_and_can_be_measur
     assert scores["false_alarms_per_hour"] > 50 and "Idle" not in scores["per_class"]
 
 
+def test_a_window_is_the_models_and_does_not_cut_the_gestures(echomote, folder, tmp_path):
+    options = [
+        "--background",
+        folder / "daily",
+        "--false-alarms-per-hour",
+        "20",
+        "--window",
+        "0.8s",
+        "--hop",
+        "5",
+    ]
+    result = echomote(
+        "train", folder / "gestures", "-o", tmp_path / "m.mote", *options, *QUICK, "--json"
+    ).json
+    assert (result["stream"]["window"], result["stream"]["hop"], result["recordings"]) == (40, 5, 60)
+    assert result["found"] == result["events"] == 9
+
+
 def test_one_folder_of_a_word_among_clips_of_others(echomote, tmp_path):
     for number, (sound, label) in enumerate(zip(*chirps(120), strict=True)):
         path = tmp_path / ("up" if label == 0 else "others") / f"{number * 7919:x}_nohash_0.wav"

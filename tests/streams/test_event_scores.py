@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import poisson
 from strategies import waves
@@ -93,6 +94,8 @@ def test_a_detectors_events_are_its_alarms():
     scores = detector.score_events(em.Log("day", log.samples, intervals))
     assert (scores["events"], scores["found"]) == (2, 2)
     assert {(each.prediction, each.confidence) for each in detector.events(log)} == {("anomaly", None)}
+    with pytest.raises(em.InputError, match="no probabilities"):
+        detector.events(log, min_confidence=0.9)
 
 
 class Endless:
@@ -130,3 +133,16 @@ def test_bad_logs_name_their_fault():
     log[1234, 2] = np.nan
     with pytest.raises(em.InputError, match="nan at step 1,234, channel 2"):
         model.events(log)
+
+
+def test_a_log_that_was_put_together_by_hand_is_understood():
+    log, names = activities(), ["x", "y", "z"]
+    X, y = waves(60, steps=(32, 32))
+    model = em.ESNClassifier(window=32, units=16).fit(X, y, channels=names)
+    frame, intervals = (
+        pd.DataFrame(log.samples, columns=names)[names[::-1]],
+        [(a, b, int(c)) for a, b, c in log.intervals],
+    )
+    assert model.score_events(em.Log("day", frame, intervals[::-1])) == model.score_events(log)
+    with pytest.raises(em.InputError, match="overlaps another"):
+        model.events(em.Log("day", frame, [*intervals, (5, 9, 1)]))

@@ -1,6 +1,7 @@
 """Training against a background."""
 
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -235,3 +236,48 @@ def test_bad_requests_name_the_cure(settings, background, message):
 def test_the_rate_needs_the_sample_rate():
     with pytest.raises(em.InputError, match="needs the sample rate"):
         em.ESNClassifier().fit(*recorded(9), background=daily(1))
+
+
+def test_an_extrapolated_threshold_leaves_the_model_its_hearing():
+    with pytest.warns(em.EchomoteWarning, match="too little"):
+        model = fit(*recorded(45), daily(3), trigger=True, false_alarms_per_hour=0.01)
+    assert model.score_events(performed(40, pauses=(60, 120)))["found"] >= 30
+
+
+def test_unlabelled_events_in_the_background_are_pointed_out():
+    with pytest.warns(em.EchomoteWarning, match="reports only .* of the events that it learnt"):
+        fit(*recorded(30), performed(200, seed=5).samples, false_alarms_per_hour=30, window=40)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda x: x / 9.8, "is mostly"),
+        (lambda x: x * 102, "is mostly"),
+        (lambda x: x + 500, "is mostly"),
+        (np.zeros_like, "never changes"),
+    ],
+)
+def test_a_background_from_another_sensor_is_pointed_out(change, message):
+    with pytest.warns(em.EchomoteWarning, match=message):
+        em.ESNClassifier().prepare(*recorded(15), background=change(daily(2)), sample_rate=RATE)
+
+
+def test_logs_in_other_units_are_pointed_out(model):
+    with pytest.warns(em.EchomoteWarning, match="saturates"):
+        model.events(102 * daily(1))
+
+
+@pytest.mark.parametrize("spell", [lambda n: n, str])
+def test_a_log_that_is_its_own_background_still_has_a_part_held_out(spell):
+    log = performed(60)
+    edges = [0, *(edge for each in log.intervals for edge in each[:2]), len(log.samples)]
+    intervals = [(start, end, spell(n % 2)) for n, (start, end) in enumerate(pairwise(edges))]
+    X, y = [log.samples[start:end] for start, end, _ in intervals], [float(label) for *_, label in intervals]
+    with pytest.warns(em.EchomoteWarning, match="60 stretch.* labelled as events"):
+        job = em.ESNClassifier(nothing=0.0).prepare(
+            X, y, background=em.Log("log", log.samples, intervals), sample_rate=RATE
+        )
+    held_out = np.concatenate([run[:][:, 0] for run in job.background.held_out])
+    learnt = [run[:] for run in job.background.learnt] + list(job.examples.recordings)
+    assert len(held_out) > 1000 and not np.isin(held_out, np.vstack(learnt)[:, 0]).any()

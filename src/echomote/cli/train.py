@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from echomote.cli.describe_model import model_facts, model_summary, print_front
+from echomote.cli.event_data import read_events, with_windows
 from echomote.cli.fast_data import for_device
 from echomote.cli.files import check_output, read_data, require_labels, without_short
 from echomote.cli.options import AsJson, DataPath, ReportFile, flag_of, option, with_flags
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 _ALLOWED_DROP = 0.03
 _WINDOWS_A_LOG, _SHORTEST_WINDOW, _LONGEST_WINDOW = 10, 8, 128
-_MANY_NAMES, _FEW_A_NAME = 10, 4
 _TESTED_ON = {
     "test": "from --test",
     "split": "in the data's own test part",
@@ -63,13 +63,11 @@ def train(
     ):
         tell("DATA and --test overlap on disk. Recordings that are in both flatter the score.", "warning")
     mention_slow_engine()
-    data = read_data(path, task=_reader_task(task, model), **reading)
-    if training.background and _is_one_class(data, path, reading):
-        tell(
-            f"all of {path} is taken as one event, {path.resolve().name}. --labels-from name parts it.",
-            "note",
-        )
-        data = read_data(path, task=data.options.task, **(reading := reading | {"labels_from": "folder"}))
+    asked = reading
+    if training.background or training.nothing is not None:
+        data, reading = read_events(path, _reader_task(task, model), reading)
+    else:
+        data = read_data(path, task=_reader_task(task, model), **reading)
     if data.options.task == "rows" and model.lower() == "esn":
         raise InputError(
             f"{path} looks like a table of separate rows. Pass --model perceptron to learn from rows; "
@@ -81,7 +79,9 @@ def train(
         name = "--set" if stray[0] == "settings" else flag_of(stray[0])
         raise InputError(f"{name} does not apply to the task {data.options.task}. Leave it out.")
     require_labels(data, path)
-    data = for_device(data, path, training, reading)
+    rate, data = data.sample_rate, for_device(data, path, training, reading)
+    if not data.options.window:
+        training = with_windows(training, asked, rate, data.sample_rate)
     fitting, testing, source = _parts(kind, data, test, training, reading)
 
     tell(f"Training on {counted(len(fitting), data.unit)} ...")
@@ -145,15 +145,6 @@ def _reader_task(task: str | None, model: str) -> str | None:
     if model == "perceptron" and task not in (None, "classify"):
         raise InputError(f"the perceptron only classifies. Leave out --task {task}, or use --model esn.")
     return "rows" if model == "perceptron" else task
-
-
-def _is_one_class(data: "Dataset", path: Path, reading: dict[str, Any]) -> bool:
-    """Whether it is a folder of one event, whose files' names are no labels, but speakers or serial numbers."""
-    is_flat = path.is_dir() and all("/" not in name for name in data.names or ())
-    if not is_flat or reading.keys() & {"labels", "labels_from", "label_column", "name_pattern"}:
-        return False
-    counts = list(data.classes.values())
-    return not counts or (len(counts) >= _MANY_NAMES and sum(counts) < _FEW_A_NAME * len(counts))
 
 
 def _parts(

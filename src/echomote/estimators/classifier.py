@@ -298,7 +298,7 @@ class ESNClassifier(ClassifierMixin, TransformerMixin, TeachableEstimator):  # t
             for batch in self._batches(X):
                 played += [first_event(self.model_, each) for each in batch]
                 longest = max(longest, int(batch.lengths.max()))
-        if is_log(self.model_, longest):
+        if is_log(self.model_, longest // 4):  # recordings that were cut out may have long margins
             warn(
                 f"a recording has {longest:,} samples, and gets only its first event as its answer. "
                 "To list all those of a log, use `events` (--events)."

@@ -3,19 +3,26 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from echomote import compute
 from echomote.compute.resources import progress_bar, using
 from echomote.compute.scan import portions, scan
-from echomote.errors import InputError, warn
+from echomote.data import Log
+from echomote.data.sample import scattered
+from echomote.errors import InputError, warn, warn_of
 from echomote.estimators.base import ReservoirEstimator
 from echomote.estimators.hearing import Event, Hearing
-from echomote.estimators.logs import as_logs
+from echomote.estimators.logs import as_logs, texts_of
 from echomote.estimators.spotting import nothing_among
+from echomote.model import Array
 from echomote.model.probability import as_threshold
+from echomote.model.stream import Code
+from echomote.training.familiar import saturation
 from echomote.training.rules import positive
 
+PROBED_LOGS, PROBED_STRETCHES, STRETCH = 16, 16, 32
 LONG_LOGS = 1 << 24  # samples that deserve a progress bar
 
 
@@ -49,7 +56,12 @@ class ListeningEstimator(ReservoirEstimator):
                 f"this model is unsure under {model.stream.min_confidence:g}. Give at least that."
             )
         labels, answer_for = self._event_labels(nothing)
+        is_detector = Code.UNKNOWN in labels
+        if min_confidence is not None and is_detector:
+            raise InputError("a detector has no probabilities. Leave out min_confidence.")
         logs, verdicts = as_logs(X, model.signal), []
+        if (familiar := self._notes.get("familiar")) and not is_detector:
+            warn_of([saturation(familiar, model.signal, _probe(logs))])
         total = sum(len(log.samples) for log in logs)
         with using(device=self.device), progress_bar("Listening", total, total > LONG_LOGS) as advance:
             for log in logs:
@@ -78,9 +90,15 @@ class ListeningEstimator(ReservoirEstimator):
             if nothing is None
             else nothing_among(classes, nothing)
         )
-        answers = {str(label): len(classes) - 1 for label in self._notes.get("nothing", ())}
-        answers |= {str(label): place for place, label in enumerate(classes)}
-        if not isinstance(classes[0], str):  # a file gives "3" for 3.0
-            answers |= {f"{label:g}": place for place, label in enumerate(classes)}
+        answers = dict.fromkeys(texts_of(self._notes.get("nothing", ())), len(classes) - 1)
+        answers |= {text: place for place, label in enumerate(classes) for text in texts_of([label])}
         labels = {place: label for place, label in enumerate(classes) if label not in idle}
-        return labels, lambda label: answers.get(str(label))
+        return labels, answers.get
+
+
+def _probe(logs: list[Log]) -> Array:
+    """Samples from all over them."""
+    some = [logs[at].samples for at in scattered(len(logs), PROBED_LOGS).tolist()]
+    return np.concatenate(
+        [each[at : at + STRETCH] for each in some for at in scattered(len(each), PROBED_STRETCHES).tolist()]
+    )

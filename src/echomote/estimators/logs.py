@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from echomote.data import Log
+from echomote.data import Interval, Log
 from echomote.data.repairs import RATE_TOLERANCE
 from echomote.engine.mapped import detached
 from echomote.engine.recordings import as_recording
 from echomote.errors import InputError
 from echomote.estimators.frames import is_numbered, named, positions_of
-from echomote.model import Array, Signal
+from echomote.model import Array, Label, Signal
 from echomote.model.limits import MAX_SAMPLE
 
 
@@ -56,16 +56,34 @@ def as_logs(given: Any, signal: Signal, what: str = "X") -> list[Log]:
         raise InputError(f"{what} holds no logs.")
     logs = []
     for number, item in enumerate(items):
-        if not isinstance(item, Log):
-            ordered = named([item], {"channels": signal.channels}, "channels")[0]
-            item = Log(f"log {number}", as_recording(ordered, number, len(signal.channels)))
+        log = item if isinstance(item, Log) else Log(f"log {number}", item)
+        if log is not item or isinstance(log.samples, np.ndarray | list) or hasattr(log.samples, "columns"):
+            ordered = named([log.samples], {"channels": signal.channels}, "channels")[0]
+            item = replace(log, samples=as_recording(ordered, number, len(signal.channels)))
         elif (width := np.shape(item.samples[:1])[1:]) != (len(signal.channels),):
             raise InputError(
                 f"a sample of {item.name} has the shape {width}, but there are {len(signal.channels)} channels."
             )
         columns = slice(None) if channels is None else _columns(signal.channels, channels)
-        logs.append(replace(item, samples=_Checked(item, columns, signal)))
+        logs.append(replace(item, samples=_Checked(item, columns, signal), intervals=_in_order(item)))
     return logs
+
+
+def texts_of(labels: Sequence[Label]) -> set[str]:
+    """As logs may spell them: a file gives "3" for 3.0."""
+    return {*map(str, labels), *(f"{label:g}" for label in labels if isinstance(label, float))}
+
+
+def _in_order(log: Log) -> tuple[Interval, ...]:
+    intervals, free = (
+        sorted(Interval(int(start), int(end), str(label)) for start, end, label in log.intervals),
+        0,
+    )
+    for each in intervals:
+        if not free <= each.start <= each.end <= len(log.samples):
+            raise InputError(f"{log.name}: {each} overlaps another, or lies outside the samples. Correct it.")
+        free = each.end
+    return tuple(intervals)
 
 
 def _columns(wanted: Sequence[str], found: Sequence[str]) -> Any:

@@ -13,10 +13,11 @@ from echomote.data.sample import scattered
 from echomote.engine.recordings import as_recording
 from echomote.errors import InputError, warn, warn_of
 from echomote.estimators import inputs
-from echomote.estimators.logs import as_logs
+from echomote.estimators.logs import as_logs, texts_of
 from echomote.model import Array, Label, Signal
 from echomote.training.events.background import Background, Part, part_background, without_events
 from echomote.training.events.job import Spotting
+from echomote.training.events.likeness import unlikeness
 from echomote.training.events.threshold import Demand
 from echomote.training.job import Parameters
 from echomote.training.pooled.examples import Examples
@@ -74,24 +75,43 @@ def spotting(
     length = int(np.median([len(read(row)) for row in own[scattered(len(own), 64)].tolist()]))
     channels = column_names("channel", about.get("channels"), read(0).shape[1])
     signal = Signal(channels, None, about.get("sample_rate"), origin=about["origin"])
-    parted = _parted(background, signal, events, length, Demand.of(parameters).rate)
-    idling = [Part.whole(Log("", read(row))) for row in np.flatnonzero(codes == len(events)).tolist()]
+    logs = [] if background is None else as_logs(background, signal, "the background")
+    parted = _parted(logs, signal, events, length, Demand.of(parameters).rate)
     clips = parted.clips(int(np.clip(len(own), FEWEST_CLIPS, MOST_CLIPS)), length)
+    if clips:
+        warn_of([unlikeness([read(row) for row in own[scattered(len(own), 200)].tolist()], clips, channels)])
+    # Where a labelled log is its own background, its rest must not be learnt from twice, or none would be held out.
+    shared = {
+        _mark(log.samples, *each[:2])
+        for log in logs
+        for each in log.intervals
+        if each.label in texts_of(idle)
+    }
+    rests = {row: read(row) for row in np.flatnonzero(codes == len(events)).tolist()}
+    rests = {row: each for row, each in rests.items() if _mark(each, 0, len(each)) not in shared}
+    idling, kept = (
+        [Part.whole(Log("", each)) for each in rests.values()],
+        np.union1d(own, [*rests]).astype(int),
+    )
 
     weights = inputs.class_weights(parameters["class_weight"], classes[positions])
     given = Examples(recordings, positions, tuple(classes.tolist()), weights, **about)
     warn_of(given.faults)
-    count, labels = len(codes), (*events, _nothing_label(events))
+    count, added = len(codes), np.arange(len(clips))
     groups = np.unique(np.arange(count) if given.groups is None else given.groups, return_inverse=True)[1]
     examples = given.replaced(
-        LazyRecordings(partial(_either, recordings, clips), np.arange(count + len(clips))),  # type: ignore[arg-type]
-        np.append(codes, np.full(len(clips), len(events))),
-        np.append(weights, np.ones(len(clips))),
-        np.append(groups, groups.max() + 1 + np.arange(len(clips)) // CLIPS_A_GROUP),
-        labels,
+        LazyRecordings(partial(_either, recordings, clips), np.append(kept, count + added)),  # type: ignore[arg-type]
+        np.append(codes[kept], np.full(len(clips), len(events))),
+        np.append(weights[kept], np.ones(len(clips))),
+        np.append(groups[kept], groups.max() + 1 + added // CLIPS_A_GROUP),
+        (*events, _nothing_label(events)),
     )
     notes = {"table_width": None, "nothing": idle}
     return Spotting(examples, notes, background=parted.with_idle(idling, length))
+
+
+def _mark(samples: Any, start: int, end: int) -> tuple[int, bytes]:
+    return end - start, np.asarray(samples[start : min(start + 16, end)], np.float32).tobytes()
 
 
 def _either(first: Sequence[Any], second: Any, row: int) -> Any:
@@ -120,10 +140,10 @@ def _check(parameters: Parameters, background: Any, about: dict[str, Any]) -> No
             )
 
 
-def _parted(background: Any, signal: Signal, events: list[Label], length: int, rate: float) -> Background:
-    if background is None:
+def _parted(logs: list[Log], signal: Signal, events: list[Label], length: int, rate: float) -> Background:
+    if not logs:
         return Background([], [], signal.sample_rate or 1, "")
-    logs, names = as_logs(background, signal, "the background"), set(map(str, events))
+    names = texts_of(events)
     if marked := [log.name for log in logs for each in log.intervals if each.label in names]:
         warn(
             f"{len(marked):,} stretch(es) of the background are labelled as events, and were left out; "
@@ -133,6 +153,10 @@ def _parted(background: Any, signal: Signal, events: list[Label], length: int, r
     if (total := sum(map(len, parts))) < LEAST_BACKGROUND * length:
         raise InputError(
             f"the background has {total:,} samples, which is under {LEAST_BACKGROUND} events' length. "
-            "Record minutes or hours of it."
+            + (
+                "If one of its labels means nothing, name it with --nothing."
+                if marked
+                else "Record minutes or hours."
+            )
         )
     return part_background(parts, signal.sample_rate or 1, rate, length)

@@ -20,10 +20,12 @@ from echomote.training.rules import Picked, between, positive
 
 USUAL_RATE = 1.0  # false alarms an hour
 LEAST_CONFIDENCE, UNTESTED_CONFIDENCE = 0.5, 0.8  # the second is for where there is no background
-LOST_TO_STRANGERS, MOST_FOR_STRANGERS = 0.1, 0.97  # the share of the known events, and the probability
+LOST_TO_GUESSES = 0.1  # the share of the known events that an extrapolation, or strangers, may cost
+MOST_FOR_STRANGERS = 0.97
 MIRRORED = 0.15  # the share of strangers' alarms that may be as strong as a usual event
 TAIL = 12  # the worst alarms, whose spread says how much rarer ones would lie above them
-LEAST_SPREAD = 0.5  # of log odds, for each factor of e in the rate
+SPREADS = (0.5, 1.5)  # of log odds, for each factor of e in the rate
+FEWEST_FOUND = 0.75  # of the events that it learnt from, without a warning
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,15 @@ class Demand(Picked):
             return _with_threshold(model, as_threshold(self.min_confidence or UNTESTED_CONFIDENCE)), {}
         events, hours = model.events, background.hours(background.held_out)
         held_out = [scan(model, portions(model, run), threads) for run in background.held_out]
+        peaks = [
+            scan(model, portions(model, with_rest(model, each))).chances.max(initial=0) for each in known
+        ]
+        bearable = int(np.quantile(peaks, LOST_TO_GUESSES)) if peaks else CERTAIN
         thresholds = [
-            _for_count(held_out, events, self.rate * hours),
+            _for_count(held_out, events, max(self.rate * hours, 1)),
+            min(
+                _for_count(held_out, events, self.rate * hours), bearable
+            ),  # which differs only if extrapolated
             as_threshold(self.min_confidence or LEAST_CONFIDENCE),
         ]
         # What was held out may happen to be the calmer part.
@@ -59,8 +68,10 @@ class Demand(Picked):
         thresholds.append(
             _lowest_with(learnt, events, math.floor(self.rate * background.hours(background.recorded)))
         )
-        if model.front_end and (known := list(known)):
-            thresholds.append(self._for_strangers(model, background, known, threads))
+        if model.front_end and peaks:
+            thresholds.append(
+                min(self._for_strangers(model, background, int(np.median(peaks)), threads), bearable)
+            )
         threshold = min(max(thresholds), CERTAIN)
         alarming = Counter(
             answer for each in held_out for answer in each.answers[each.chances > CERTAIN // 2].tolist()
@@ -71,25 +82,22 @@ class Demand(Picked):
             "held_out_hours": hours,
             "held_out_by": background.parted_by,
             "held_out_false_alarms": count_events(held_out, events, threshold),
+            "learnt_events_found": float(np.mean(np.array(peaks) >= threshold)) if peaks else None,
             "lowest_supported": 1 / hours,
             "commonest_alarm": str(model.decision.labels[alarming.most_common(1)[0][0]])
             if alarming
             else None,
         }
 
-    def _for_strangers(self, model: Model, background: Background, known: list[Array], threads: int) -> int:
+    def _for_strangers(self, model: Model, background: Background, usual: int, threads: int) -> int:
         """No background holds all the sounds that will be heard, but backwards it gives new ones."""
         assert model.events is not None
         strangers = [scan(model, _backwards(model, run), threads) for run in background.held_out]
-        peaks = [
-            scan(model, portions(model, with_rest(model, each))).chances.max(initial=0) for each in known
-        ]
-        bearable, usual = np.quantile(peaks, [LOST_TO_STRANGERS, 0.5]).astype(int).tolist()
         as_strong, alarming = (count_events(strangers, model.events, each) for each in (usual, usual // 2))
         if as_strong > max(MIRRORED * alarming, 2):  # they are events, as a falling tone becomes a rising one
             return 0
         wanted = _for_count(strangers, model.events, self.rate * background.hours(background.held_out))
-        return min(wanted, bearable, as_threshold(MOST_FOR_STRANGERS))
+        return min(wanted, as_threshold(MOST_FOR_STRANGERS))
 
 
 def warn_of_support(notes: dict[str, Any]) -> None:
@@ -101,6 +109,11 @@ def warn_of_support(notes: dict[str, Any]) -> None:
             f"there is too little background for {rate:g} false alarm(s) an hour: the {60 * hours:.3g} minutes that "
             f"were held out support {1 / hours:,.{1 if hours > 0.1 else 0}f} an hour. The threshold is extrapolated, "
             f"and the true rate may be far higher. Record at least {1.2 / rate / MOST_HELD_OUT:.2g} hours."
+        )
+    if (found := notes["learnt_events_found"]) < FEWEST_FOUND:
+        warn(
+            f"at {rate:g} false alarm(s) an hour, the model reports only {found:.0%} of the events that it learnt. "
+            "The background holds something much like them: look for it with `predict --events`, or allow more."
         )
     if alarms > max(rate * hours, 0.5):
         warn(
@@ -146,6 +159,13 @@ def _for_count(verdicts: Sequence[Verdicts], events: Events, expected: float) ->
     if expected >= 1:
         rank = math.floor(expected + 1e-9)
         return as_threshold(expit(np.interp(expected, (rank, rank + 1), (odds_of(rank), odds_of(rank + 1)))))
-    odds = np.array([odds_of(rank) for rank in range(1, TAIL + 1)])
-    spread = max(float(np.mean(odds[:-1] - odds[-1])), LEAST_SPREAD)
+    # A trigger may cut out fewer recordings than that.
+    odds = np.array(
+        [
+            odds_of(rank)
+            for rank in range(1, min(TAIL, sum(int((each.chances > 1).sum()) for each in verdicts)) + 1)
+        ]
+        or [odds_of(1)]
+    )
+    spread = np.clip(np.mean(odds[:-1] - odds[-1]) if len(odds) > 1 else 1, *SPREADS)
     return as_threshold(expit(odds[0] - spread * math.log(expected)))
