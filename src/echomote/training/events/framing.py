@@ -14,7 +14,10 @@ from echomote.model.stream import Events, Stream, Trigger, Windows
 from echomote.training.events.scenes import Stage
 
 HOPS = 8  # in a window, roughly
-ROOM, MOST_ROOM = 1.3, 1.15  # of a window, against a long event and against a long recording
+ROOM, SOUND_ROOM = (
+    1.15,
+    1.3,
+)  # of a window, against a long recording and its event; a word's faint ends count too
 SHORTEST_WINDOW = 8
 EXAMINED = 500  # recordings
 GENTLE, STIR = 0.02, 1 / 3  # an event at this quantile passes the thresholds so many times over
@@ -34,7 +37,7 @@ def natural_windows(stage: Stage) -> Windows:
     longest = np.max(
         [np.quantile([*chain(*spans)], 0.9, axis=0), *(np.median(own, axis=0) for own in spans)], axis=0
     )
-    wanted = max((longest * (ROOM, MOST_ROOM)).min(), SHORTEST_WINDOW)
+    wanted = max((longest * (SOUND_ROOM if stage.bands else ROOM, ROOM)).min(), SHORTEST_WINDOW)
     hop = natural_hop(wanted)
     return Windows(hop * round(wanted / hop), hop)
 

@@ -38,7 +38,7 @@ class Stage:
 
     def __init__(self, recordings: Any, classes: Array, rest: Recordings, bands: int) -> None:
         """The last class is nothing, and `rest` is the background. Spectra have `bands` for each channel."""
-        self.recordings, self.classes, self.rest, self._bands = recordings, classes, rest, bands
+        self.recordings, self.classes, self.rest, self.bands = recordings, classes, rest, bands
         self.events = np.flatnonzero(classes != classes.max())
         some = [self._departure(self.read(row)) for row in self.events[:: -(-len(self.events) // 200)]]
         self._weights = 1 / np.maximum(np.square(np.concatenate(some)).mean(axis=0), 1e-30)
@@ -49,7 +49,7 @@ class Stage:
         return np.asarray(detached(as_recording(self.recordings[int(row)], row, None)), np.float32)
 
     def _departure(self, steps: Array) -> Array:
-        if self._bands:
+        if self.bands:
             return np.maximum(steps - np.sort(steps, axis=0)[int(FLOOR * len(steps))], 0)
         return steps.astype(np.float64) - uniform_filter1d(steps, len(steps) // 2 + 1, axis=0, mode="nearest")
 
@@ -67,13 +67,13 @@ class Stage:
         steps = self._varied(self.read(row), rng) if rng.random() < VARIED else self.read(row)
         energy = self.energy(steps)
         start, _, end = np.cumsum(energy).searchsorted(CORE)
-        core = 0 if self._bands else int(end - start)  # what is left of a word is too often another word
+        core = 0 if self.bands else int(end - start)  # what is left of a word is too often another word
         margins = [_trimmed(int(each), core, rng) for each in (start, len(steps) - 1 - end)]
         kept = slice(margins[0], len(steps) - margins[1])
         steps, energy = steps[kept], energy[kept]
         before, after = self._side(steps[::-1], room, rng, True)[::-1], self._side(steps, room, rng, False)
         whole = np.concatenate([before, steps, after])
-        if not self._bands and rng.random() < OVERLAID:
+        if not self.bands and rng.random() < OVERLAID:
             under = self._stretch(len(whole), rng)
             under = under - under.mean(axis=0)
             sizes = [float(np.var(each, axis=0) @ self._weights) for each in (steps, under)]
@@ -86,19 +86,19 @@ class Stage:
     def _varied(self, steps: Array, rng: np.random.Generator) -> Array:
         """Spectra come from sounds that were varied in loudness and noise already, and get another voice."""
         paced = at_pace(steps, np.exp(rng.normal(0, PACE)))
-        if not self._bands:
+        if not self.bands:
             level = np.median(steps, axis=0)
             return level + (paced - level) * np.float32(np.exp(rng.normal(0, GAIN)))
-        places = np.minimum(np.arange(self._bands) * np.exp(rng.normal(0, WARP)), self._bands - 1)
-        warped = _between(paced.reshape(-1, self._bands).T, places).T
+        places = np.minimum(np.arange(self.bands) * np.exp(rng.normal(0, WARP)), self.bands - 1)
+        warped = _between(paced.reshape(-1, self.bands).T, places).T
         tilted = warped * np.exp(
-            np.linspace(rng.normal(0, TILT), rng.normal(0, TILT), self._bands), dtype=np.float32
+            np.linspace(rng.normal(0, TILT), rng.normal(0, TILT), self.bands), dtype=np.float32
         )
         return np.rint(tilted).reshape(paced.shape)
 
     def _side(self, steps: Array, room: int, rng: np.random.Generator, backwards: bool) -> Array:
         """What follows these steps; if they run `backwards`, so does it."""
-        rest = np.sort(steps, axis=0)[int(FLOOR * len(steps))] if self._bands else steps[-1]
+        rest = np.sort(steps, axis=0)[int(FLOOR * len(steps))] if self.bands else steps[-1]
         side, kind = np.tile(rest, (room, 1)), rng.random()
         if kind < AT_REST:
             return side
