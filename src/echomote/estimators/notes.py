@@ -90,8 +90,10 @@ def fit_notes(model: Model, notes: Any) -> FitNotes:
     """Only those that this model needs: any other key may be a user's own, and hold anything."""
     if model.decision:
         keys = {"table_width" if model.reservoir else "named_columns"}
-        keys |= {"label_type"} if len(model.decision.labels) > 1 else set()  # a detector is given none
-        keys |= {"nothing"} if model.events else set()
+        if model.events:
+            keys.add("nothing")
+        elif len(model.decision.labels) > 1:  # a detector is given none
+            keys.add("label_type")
     elif model.readout.answers_each == "step":
         keys = _STEPWISE | ({"loop_intervals"} if model.readout_as(Stepwise).feeds else set())
     else:
