@@ -83,13 +83,9 @@ class ListeningEstimator(ReservoirEstimator):
         classes, events = self.classes_.tolist(), self.model_.events
         if events and nothing is not None:
             raise InputError("this model learnt in training which classes mean nothing. Leave out nothing.")
-        idle = (
-            classes[events.classes :]
-            if events
-            else []
-            if nothing is None
-            else nothing_among(classes, nothing)
-        )
+        idle = classes[events.classes :] if events else []
+        if nothing is not None:
+            idle = nothing_among(classes, nothing)
         answers = dict.fromkeys(texts_of(self._notes.get("nothing", ())), len(classes) - 1)
         answers |= {text: place for place, label in enumerate(classes) for text in texts_of([label])}
         labels = {place: label for place, label in enumerate(classes) if label not in idle}

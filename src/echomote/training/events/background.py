@@ -9,8 +9,8 @@ import numpy as np
 
 from echomote.data import Log
 from echomote.model import Array
+from echomote.training.events.scores import HOUR
 
-HOUR = 3600
 SHORT_LOG = 4  # times an event's length; such logs are joined end to end
 MANY_LOGS = 10  # fewer may each be another kind of background, so each is parted in time
 LEAST_HELD_OUT, MOST_HELD_OUT = 0.25, 0.5

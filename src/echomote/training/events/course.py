@@ -62,12 +62,8 @@ class Course:
         return cls(cutting, lessons, stage.rest, class_weights) if is_whole else None
 
     def drill(self, signal: Signal, reservoir: Reservoir, threads: int, rounds: int = ROUNDS) -> Drilled:
-        rng, mined, classes, count = (
-            np.random.default_rng(0),
-            list[Lessons](),
-            self.lessons.classes,
-            reservoir.features,
-        )
+        rng, mined = np.random.default_rng(0), list[Lessons]()
+        classes, count = self.lessons.classes, reservoir.features
         require_memory(2 * count**2 + 6 * len(classes) * count, f"a readout of {count:,} features")
         penalty = PENALTY + PENALTY_A_FEATURE * count
 
